@@ -1,0 +1,26 @@
+"""Behavioral genetic programming in Python and Numba."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that the command line starts without Numba or scikit-learn.
+_HOMES = {
+    "run": "experiment",
+    "Problem": "problems",
+    "InputError": "errors",
+    "BPRegressor": "estimators",
+    "BPClassifier": "estimators",
+    "Model": "model",
+    "fit_push": "pangea",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bpnumba' has no attribute {name!r}")
+    from .errors import extras
+
+    with extras():
+        return getattr(import_module(f".{_HOMES[name]}", __name__), name)
