@@ -1,9 +1,75 @@
-"""The configurations, each a row of settings."""
+"""The configurations. Each is a row of settings; the paper's six are its Table 2."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from pkgutil import resolve_name
 from typing import Any
 
+from .errors import InputError, lookup
+from .objectives import OBJECTIVES
 from .settings import Settings, setting
+
+SPARSITIES = ("none", "tied_best", "two_ends")
+
+
+@dataclass(frozen=True)
+class TreeSettings(Settings):
+    """Tree GP and BPGP. docs/method.md gives the reason for each default."""
+
+    SEARCHES = {"discrete": "evolve", "regression": "evolve"}
+
+    population: int = setting(100, "programs in a generation", (1, 100_000))
+    generations: int = setting(250, "generations after the random first one", (1, 10**9))
+    objectives: str = setting("fsce", f"what is minimised: some of {', '.join(OBJECTIVES)}")
+    tournament: int = setting(4, "contestants for each parent", (1, 10_000))
+    mutation: float = setting(0.1, "share of children made by subtree mutation", (0.0, 1.0))
+    crossover: float = setting(0.0, "share made by crossover; the archive supplies the rest", (0.0, 1.0))
+    max_depth: int = setting(17, "of any program; a lone variable has depth 1", (1, 100))
+    archive: int = setting(50, "capacity of the archive", (1, 100_000))
+    archive_terminals: bool = setting(False, "archive a useful subprogram that is a lone variable")
+    elitism: bool = setting(True, "parents compete with their children")
+    sparsity: str = setting("tied_best", "who gets infinite sparsity in a front", SPARSITIES)
+    redraw_seen: bool = setting(True, "breed again in place of a child that was seen before")
+    demote_twins: bool = setting(True, "of programs with equal outputs, all but one rank last")
+    model_error: str = setting("target", "what e compares the model with", ("target", "output"))
+    splits: str = setting("entropy", "impurity of classes: REPTree's or CART's", ("entropy", "gini"))
+    min_leaf: int = setting(1, "fewest tests in a leaf of a class tree", (1, 10**6))
+    numeric_min_leaf: int = setting(2, "fewest tests in a leaf of a regression tree", (1, 10**6))
+    min_variance: float = setting(0.001, "share of the root's that a node needs to split", (0.0, 1.0))
+    numeric_ties: str = setting("random", "which of equally good columns", ("random", "earliest"))
+    learner: Any = setting("reptree", "the model's learner, or your own as MODULE:FUNCTION")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        letters = "".join(letter for letter in OBJECTIVES if letter in str(self.objectives))
+        if not letters or sorted(letters) != sorted(str(self.objectives)):
+            known = "".join(OBJECTIVES)
+            raise InputError(f"objectives must be some of {known!r}, not {self.objectives!r}")
+        object.__setattr__(self, "objectives", letters)
+        if self.mutation + self.crossover > 1 + 1e-9:
+            raise InputError(
+                f"mutation ({self.mutation}) and crossover ({self.crossover}) add up to more than 1"
+            )
+        self.own_learner()
+
+    @property
+    def archives(self) -> bool:
+        return self.mutation + self.crossover < 1 - 1e-9
+
+    @property
+    def models(self) -> bool:
+        return self.archives or not set(self.objectives) <= set("fs")
+
+    def own_learner(self) -> Callable[..., Any] | None:
+        if self.learner == "reptree":
+            return None
+        try:
+            learner = self.learner if callable(self.learner) else resolve_name(self.learner)
+        except (ValueError, TypeError, ImportError, AttributeError) as error:
+            raise InputError(f"learner {self.learner!r} cannot be imported: {error}") from None
+        if not callable(learner):
+            raise InputError(f"learner {self.learner!r} is not a function; write MODULE:FUNCTION")
+        return learner
 
 
 @dataclass(frozen=True)
@@ -13,3 +79,45 @@ class GuidedSettings(Settings):
     SEARCHES = {"discrete": "guided_discrete", "regression": "guided_regression"}
 
     effort: float = setting(1.0, "the budget of work; 1 is about a second", (0.001, 1e6))
+
+
+_GP1 = TreeSettings(objectives="f", crossover=0.9, tournament=7, elitism=False)
+PAPER: dict[str, Settings] = {
+    "GP1": _GP1,
+    "GP1L": replace(_GP1, population=1000),
+    "GP2": TreeSettings(objectives="fs", crossover=0.9),
+    "BP2A": TreeSettings(objectives="fs"),
+    "BPGP4": TreeSettings(crossover=0.9),
+    "BPGP4A": TreeSettings(),
+}
+CONFIGS = {**PAPER, "BPGPX": GuidedSettings()}
+ALIASES = {"paper": list(PAPER), "BP4": ["BPGP4"], "BP4A": ["BPGP4A"]}
+ABOUT = {
+    "GP1": "plain GP: the error alone, with crossover",
+    "GP1L": "GP1 with ten times the population",
+    "GP2": "error and size, with crossover",
+    "BP2A": "error and size, with the archive",
+    "BPGP4": "all four objectives, with crossover",
+    "BPGP4A": "all four objectives, with the archive",
+    "BPGPX": "beyond the paper: the trace model directs the search",
+}
+
+
+def config_names(text: str) -> list[str]:
+    """The configurations that a name, `paper` or a comma list of either stands for."""
+    names = [lookup("configuration", part, [*CONFIGS, *ALIASES]) for part in text.split(",")]
+    return list(dict.fromkeys(each for name in names for each in ALIASES.get(name, [name])))
+
+
+def setting_names(config: str) -> list[str]:
+    return [entry.name for entry in fields(CONFIGS[config])]
+
+
+def configure(name: str, changes: Mapping[str, Any]) -> Settings:
+    """A configuration with some settings changed; their values may be text."""
+    names = config_names(name)
+    if len(names) > 1:
+        raise InputError(f"{name!r} is several configurations; name one")
+    known = setting_names(names[0])
+    named = {lookup(f"{names[0]} setting", key, known): value for key, value in changes.items()}
+    return replace(CONFIGS[names[0]], **named)

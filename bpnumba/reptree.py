@@ -156,7 +156,8 @@ def _count_values(tree: ClassTree, tests: np.ndarray, k: int, row: int, columns:
         count = tree.counts[value, row, :columns]
         count.fill(0)
         for w in range(len(tests)):
-            if mask := tests[w] & tree.classes[k, w]:
+            mask = tests[w] & tree.classes[k, w]
+            if mask:
                 plane = tree.planes[value - 1, w]
                 for c in range(columns):
                     count[c] += np.uint64(popcount(plane[c] & mask))

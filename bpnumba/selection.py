@@ -51,13 +51,13 @@ def slots_for(keys: int) -> np.ndarray:
 
 
 @kernel(inline=True)
-def empty_slots(slots: np.ndarray, keys: int) -> np.ndarray:
-    """The start of `slots`, as an empty hash table for up to `keys` keys."""
+def empty_slots(slots: np.ndarray, keys: int) -> int:
+    """Make the start of `slots` an empty hash table for up to `keys` keys. Returns its length."""
     size = 4
     while size < 4 * keys:
         size *= 2
     slots[:size].fill(-1)
-    return slots[:size]
+    return size
 
 
 @kernel(inline=True)

@@ -46,6 +46,7 @@ class Settings:
     time: float | None = setting(
         None, "wall seconds of search, in place of the budget of work", (0.001, 1e7)
     )
+    history: bool = setting(False, "record every generation, not only those that improve")
 
     def __post_init__(self) -> None:
         for entry in fields(self):

@@ -1,0 +1,138 @@
+"""Random programs, the uniform-depth node selector, and the one operator that plants a subprogram.
+
+Mutation, crossover and archive-supplied mutation differ only in where that subprogram comes from
+(section 4.2).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .forest import Forest, add_node, commit, counters, root, span
+from .interpret import copy
+from .jit import kernel
+from .problems import Problem
+from .rng import Rng, below
+
+INITIAL_DEPTHS = (2, 6)  # ECJ's defaults, like the next
+MUTATION_DEPTH = 5
+REFUSED = -1
+
+STEP = counters("place", "argument")
+
+
+class Breeder(NamedTuple):
+    instructions: np.ndarray  # their tokens
+    max_depth: int
+    most_nodes: int  # that making one child can take
+    seen: np.ndarray  # recent programs' hashes; a fixed table keeps memory flat
+    path: np.ndarray  # the ancestors of the selected node, from the root down
+    stack: np.ndarray
+
+
+def new_breeder(problem: Problem, max_depth: int, population: int) -> Breeder:
+    arity = max(each.arity for each in problem.instructions)
+    grown = sum(arity**depth for depth in range(INITIAL_DEPTHS[1]))
+    return Breeder(
+        instructions=np.array([each.token for each in problem.instructions], np.int32),
+        max_depth=max_depth,
+        most_nodes=grown + max_depth,
+        seen=np.zeros(1 << min(24, (1000 * population).bit_length()), np.uint32),
+        path=np.zeros(max_depth, STEP),
+        stack=np.zeros(grown + 3, np.int64),
+    )
+
+
+@kernel
+def grow(forest: Forest, breeder: Breeder, rng: Rng, max_depth: int, full: bool) -> int:
+    """A random program: Koza's full or grow method."""
+    # Tokens are drawn from the root down, so they are postfix code when read backwards.
+    at, stack, instructions = forest.at[0], breeder.stack, len(breeder.instructions)
+    size, waiting, stack[0] = 0, 1, 1
+    while waiting:
+        waiting -= 1
+        depth = stack[waiting]
+        least = instructions if depth == max_depth else 0
+        bound = instructions if full and not least else instructions + forest.variables
+        drawn = least + below(rng, bound - least)
+        token = breeder.instructions[drawn] if drawn < instructions else 4 * (drawn - instructions)
+        forest.spare[size] = token
+        size += 1
+        stack[waiting : waiting + (token & 3)].fill(depth + 1)
+        waiting += token & 3
+
+    first, stack[0], stack[1], stack[2] = at.taken, 0, 0, 0
+    for i in range(size):
+        token = forest.spare[size - 1 - i]
+        waiting -= token & 3
+        node = token >> 2
+        if token & 3:
+            last = waiting + (token & 3) - 1
+            node = add_node(forest, token, stack[waiting], stack[min(waiting + 1, last)], stack[last])
+        forest.code[at.code + i] = stack[waiting] = node
+        waiting += 1
+    return int(commit(forest, first, at.code + size))
+
+
+@kernel(inline=True)
+def select_node(forest: Forest, path: np.ndarray, rng: Rng, program: int) -> tuple[int, int]:
+    """Draw a depth, then a node at that depth. Returns its place and depth, and fills `path`."""
+    number = forest.code[program]
+    depth = below(rng, forest.nodes[number].depth)
+    skipped = below(rng, forest.levels[number, depth])
+    place = program
+    for step in range(depth):
+        node = forest.nodes[np.uint32(number)]
+        path[step].place = place
+        place -= 1
+        argument = (node.token & 3) - 1
+        number = node.arguments[argument]
+        while skipped >= forest.levels[number, depth - step - 1]:
+            skipped -= forest.levels[number, depth - step - 1]
+            place -= forest.nodes[number].size
+            argument -= 1
+            number = node.arguments[argument]
+        path[step].argument = argument
+    return place, depth
+
+
+@kernel(inline=True)
+def is_new(breeder: Breeder, syntax: np.uint64) -> bool:
+    """Whether a program has not been seen lately. From now on it has."""
+    slot, tag = syntax & np.uint64(len(breeder.seen) - 1), np.uint32(syntax >> np.uint64(32))
+    new = breeder.seen[slot] != tag + np.uint32(tag == 0)
+    breeder.seen[slot] = tag + np.uint32(tag == 0)
+    return bool(new)
+
+
+@kernel(inline=True)
+def plant(forest: Forest, breeder: Breeder, rng: Rng, parent: int, part: int, novel: bool) -> int:
+    """A copy of `parent` with `part` at a selected node.
+
+    REFUSED if it would be too deep, or if it must be `novel` and is not.
+    """
+    at, path = forest.at[0], breeder.path
+    place, depth = select_node(forest, path, rng, parent)
+    if depth + root(forest, part).depth > breeder.max_depth:
+        return REFUSED
+    first, number = at.taken, forest.code[part]
+    for step in range(depth - 1, -1, -1):
+        old, changed = root(forest, path[step].place), path[step].argument
+        a = number if changed == 0 else old.arguments[0]
+        b = number if changed == 1 else old.arguments[1]
+        c = number if changed == 2 else old.arguments[2]
+        number = add_node(forest, old.token, a, b, c)
+    if novel and not is_new(breeder, forest.nodes[number].syntax):
+        at.taken = first
+        return REFUSED
+
+    code, planted = forest.code, forest.code[span(forest, part)]
+    start, cut = parent + 1 - root(forest, parent).size, place + 1 - root(forest, place).size
+    middle = at.code + cut - start
+    after = middle + len(planted)
+    copy(code[at.code : middle], code[start:])
+    copy(code[middle:after], planted)
+    copy(code[after : after + parent - place], code[place + 1 :])
+    for step in range(depth):
+        code[after + path[step].place - place - 1] = forest.free[at.taken - 1 - step]
+    return int(commit(forest, first, after + parent - place))
