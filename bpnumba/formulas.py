@@ -243,7 +243,7 @@ class Writer:
             if base != ONE:
                 postfix, odd = self.postfix(base), abs(p) > 1 and p % 2 == 1
                 for size in (1.0, abs(p) - 1) if odd else (abs(p),):
-                    groups.setdefault(size, ([], []))[p < 0].append(postfix)
+                    groups.setdefault(size, ([], []))[int(p < 0)].append(postfix)
         above, below = groups.pop(1.0)
         for size, (over, under) in groups.items():
             base_code = _ratio(over, under) if over else _ratio(under, [])
