@@ -8,7 +8,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,6 +73,11 @@ class Model:
         """
         labels = labels or [str(value) for value in range(len(np.asarray(instructions[0].table)))]
         return cls(kind, [*map(Input, inputs)], outputs, programs, results, instructions, labels)
+
+    def having(self, programs: Sequence[Program], **changes: Any) -> "Model":
+        """The same names, with programs that each give a result."""
+        results = range(len(self.inputs), len(self.inputs) + len(programs))
+        return replace(self, programs=programs, results=results, **changes)
 
     @property
     def size(self) -> int:
@@ -198,14 +203,14 @@ def constant(value: float, instructions: Sequence[Instruction] = ARITHMETIC) -> 
 
 
 @cache
-def _in_numpy(instruction: Instruction) -> Callable[..., Any]:
+def in_numpy(instruction: Instruction) -> Callable[..., Any]:
     """The very expression that the Python export writes. It is the package's, never a file's."""
     return eval(f"lambda a, b=0, c=0: {instruction.numpy}", {"np": np})
 
 
 def _apply(instruction: Instruction, arguments: list[Any]) -> Any:
     if instruction.table is None:
-        return _in_numpy(instruction)(*arguments)
+        return in_numpy(instruction)(*arguments)
     return instruction.table[tuple(arguments)]
 
 
@@ -233,7 +238,9 @@ def _operation(stored: dict[str, Any], values: int) -> Instruction:
     _require(re.fullmatch(r"(?!x?[0-9]+$)\S+", name), f"{name!r} cannot name an operation")
     square = 1 <= table.ndim <= 3 and set(table.shape) == {values} and table.dtype.kind == "i"
     _require(square and 0 <= table.min() <= table.max() < values, f"{name} has a malformed table")
-    _require(re.fullmatch(r"|[^{}]*(\{\}[^{}]*){%d}" % table.ndim, infix), f"{name} is malformed")  # noqa: UP031
+    _require(
+        re.fullmatch("|" + r"\{\}".join(["[^{}]*"] * (table.ndim + 1)), infix), "bad infix form"
+    )
     return operation(name, table, infix)
 
 
@@ -267,8 +274,7 @@ def _build(stored: Any) -> Model:
 
 
 def _ends_in_leaves(rule: Program, leaves: int) -> bool:
-    return rule.fold(
-        lambda _: False,
-        lambda number: number.is_integer() and 0 <= number < leaves,
-        lambda instruction, sound: instruction.name == "if" and sound[1] and sound[2],
-    )
+    def branch(instruction: Instruction, sound: list[bool]) -> bool:
+        return instruction.name == "if" and sound[1] and sound[2]
+
+    return rule.fold(lambda _: False, lambda n: n.is_integer() and 0 <= n < leaves, branch)

@@ -1,0 +1,77 @@
+"""`predict` on a table: its columns found by name, and written again with the predictions."""
+
+import csv
+import re
+from collections.abc import Callable
+from typing import TextIO
+
+import numpy as np
+
+from .errors import InputError, lookup
+from .instructions import ARITHMETIC
+from .model import Model
+from .tables import Table
+
+# The start of a cell that a spreadsheet would run. A number or a lone sign is harmless.
+FORMULA = re.compile(r"\0(?=[=@\t\r]|[-+](?![0-9.eE+-]*\0))")
+
+
+def _columns(model: Model, table: Table, say: Callable[[str], None]) -> tuple[dict, np.ndarray]:
+    """The columns that the model reads, and which rows have every number that it needs."""
+    numeric = {e.column: e for e in model.inputs if e.equals is None and e.matches is None}
+    columns, complete = {}, np.ones(len(table.rows), bool)
+    for name in model.columns:
+        try:
+            found = lookup("column", name, table.chunks)
+        except InputError:
+            has = ", ".join(map(repr, list(table.chunks)[:20]))
+            raise InputError(f"the model needs the column {name!r}; the table has {has}") from None
+        if found != name and found in (entry.column for entry in model.inputs):
+            raise InputError(f"the model needs the column {name!r} as well as {found!r}")
+        if model.instructions is ARITHMETIC and name in numeric:
+            columns[name], fill = table.numbers(found), numeric[name].fill
+            odd, what = np.isnan(columns[name]), "lack a number"
+            done = "their predictions are left empty" if fill is None else f"{fill!r} stands in"
+            complete &= ~odd | (fill is not None)
+        else:
+            known = [e.equals for e in model.inputs if e.column == name and e.equals is not None]
+            known = known or list(model.labels)
+            columns[name] = table.text(found)
+            odd = ~np.logical_or.reduce([columns[name] == each for each in known])
+            what, done = "hold no category that the model knows", "they match none"
+            if model.instructions is not ARITHMETIC and odd.any():
+                where = table.where(found, int(odd.argmax()))
+                raise InputError(f"{where} holds none of the values {', '.join(known)}")
+        if odd.any():
+            say(f"{odd.sum():,} rows {what}, from {table.where(found, int(odd.argmax()))}; {done}")
+    return columns, complete
+
+
+def _safe(cells: str) -> list[str]:
+    return FORMULA.sub("\0'", f"\0{cells}\0").split("\0")[1:-1]
+
+
+def write(model: Model, table: Table, out: TextIO, say: Callable[[str], None]) -> None:
+    columns, complete = _columns(model, table, say)
+    needed = {name: column[complete] for name, column in columns.items()} or {"": complete}
+    added = {}
+    for name, values in model.predict(needed).items():
+        while (name := f"predicted_{name}") in table.chunks or name in added:
+            pass
+        added[name] = np.full(len(complete), "", object)
+        added[name][complete] = values
+    # Numbers with commas are written anew, so that the output has only decimal points.
+    commas = [name for name, chunks in table.chunks.items() if any("," in c for c in chunks)]
+    numbers = {name: v for name in commas if not np.isinf(v := table.parse(name)).any()}
+    writer, start = csv.writer(out, lineterminator="\n"), 0
+    writer.writerow(_safe("\0".join([*table.chunks, *added])))
+    for chunks in zip(*table.chunks.values()):
+        rows = slice(start, start := start + chunks[0].count("\0") + 1)
+        cells = [
+            ["" if v != v else repr(v) for v in numbers[name][rows].tolist()]
+            if name in numbers
+            else _safe(chunk)
+            for name, chunk in zip(table.chunks, chunks)
+        ]
+        cells += [_safe("\0".join(map(str, column[rows]))) for column in added.values()]
+        writer.writerows(zip(*cells))
