@@ -65,7 +65,7 @@ def product(parts: Parts, scale: float = 1.0) -> Formula:
     merged: dict[Formula, float] = {}
     exponents = []
     for part, power in parts:
-        coefficient, part = _without_scale(part)
+        coefficient, part = without_scale(part)
         if coefficient != 1:
             scale *= float(np.float64(abs(coefficient) if power % 1 else coefficient) ** power)
         inner = factors(part)
@@ -85,7 +85,7 @@ def product(parts: Parts, scale: float = 1.0) -> Formula:
     return result if scale == 1 else total([(result, scale)])
 
 
-def _without_scale(formula: Formula) -> tuple[float, Formula]:
+def without_scale(formula: Formula) -> tuple[float, Formula]:
     """A number and a formula with this product. A sum in a product needs one constant less."""
     if formula.token != PLUS:
         return 1.0, formula
@@ -109,7 +109,7 @@ def call(token: int, *arguments: Formula) -> Formula:
         return product([(a, 1.0), (b, 1.0 if token == TIMES else -1.0)])
     if token == NEG:
         return total([(a, -1.0)])
-    if token in (SQRT, SQUARE) or token == POW and is_constant(b) and b.offset % 2 != 1:
+    if token in (SQRT, SQUARE) or token == POW and is_constant(b):
         return product([(a, {SQRT: 0.5, SQUARE: 2.0}.get(token, b.offset))])
     if all(map(is_constant, arguments)):
         numbers = [each.offset for each in arguments] + [0.0, 0.0]
@@ -121,7 +121,7 @@ def call(token: int, *arguments: Formula) -> Formula:
         return total([(call(EXP, total(a.parts)), math.exp(a.offset))])
     if (token, a.token) in ((EXP, LOG), (LOG, EXP)):
         return a.parts[0][0]
-    if token == LOG and (scaled := _without_scale(a))[0] not in (0, 1):
+    if token == LOG and (scaled := without_scale(a))[0] not in (0, 1):
         return total([(call(LOG, scaled[1]), 1.0)], math.log(abs(scaled[0])))
     if token in (SIN, COS) and a.token == PLUS and all(c < 0 for _, c in a.parts):
         return total([(call(token, call(NEG, a)), -1.0 if token == SIN else 1.0)])
@@ -160,42 +160,11 @@ def variables(formula: Formula) -> list[int]:
     return sorted({each.token >> 2 for each in subformulas(formula) if not each.token & 3})
 
 
-def rewritings(formula: Formula) -> Iterator[Formula]:
-    """Equal formulas one step away: a factor taken out or multiplied in, or logarithms joined."""
-    parts = formula.parts
-    if formula.token == PLUS:
-        powers = [dict(factors(term)) for term, _ in parts]
-        for base, p in sorted({item for each in powers for item in each.items()}):
-            shared = [part for part, has in zip(parts, powers) if has.get(base, 0) / p >= 1]
-            if len(shared) > 1:
-                inside = total((product([(term, 1.0), (base, -p)]), c) for term, c in shared)
-                rest = [part for part in parts if part not in shared]
-                yield rebuilt(formula, [*rest, (product([(base, p), (inside, 1.0)]), 1.0)])
-        logs = [part for part in parts if part[0].token == LOG]
-        if len(logs) > 1:
-            inside = product((term.parts[0][0], c / logs[0][1]) for term, c in logs)
-            rest = [part for part in parts if part not in logs]
-            yield rebuilt(formula, [*rest, (call(LOG, inside), logs[0][1])])
-    for i, (part, number) in enumerate(parts):
-        before, after = parts[:i], parts[i + 1 :]
-        if formula.token == TIMES and part.token == PLUS:
-            terms = [*part.parts, (ONE, part.offset)] if part.offset else part.parts
-            units = [total([term]) for term in terms] + [constant(-1), product([(ONE, 1.0)])]
-            units += [product([(base, -p / number)]) for base, p in before + after]
-            if number == 1:
-                units.append(product((base, -p) for base, p in before + after))
-            for unit in units:
-                inside = total((product([(term, 1.0), (unit, -1.0)]), c) for term, c in terms)
-                yield product([*before, *after, (inside, number), (unit, number)])
-        for other in rewritings(part):
-            yield rebuilt(formula, [*before, (other, number), *after])
-
-
 class Writer:
     """Writes formulas as short programs, keeping to a set of instructions where it can."""
 
     def __init__(self, instructions: Sequence[Instruction]) -> None:
-        self.tokens = {each.token for each in instructions}
+        self.instructions, self.tokens = instructions, {each.token for each in instructions}
 
     def program(self, formula: Formula) -> Program:
         postfix = self.postfix(formula)

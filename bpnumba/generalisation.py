@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .formulas import DIVIDE, LOG, MINUS, NEG, PLUS, POW, TIMES
+from .formulas import COS, DIVIDE, LOG, MINUS, NEG, PLUS, POW, SIN, SQRT, SQUARE, TIMES
 from .instructions import CONSTANT
 from .interpret import trace
 from .linear import orthonormal
@@ -15,6 +15,7 @@ from .tuning import Rows, differentiate
 
 PROBES = 384
 BEND = 5.0  # what a search gains by luck from one nonlinear instruction, in units of chi-squared
+DOUBT = 1.0
 NODE = 0.004  # the share of the error that a node must remove to be worth reading
 NEAR = 0.02  # the most R-squared that is given up for a smaller formula
 
@@ -37,69 +38,87 @@ class Judge:
     """A sample of a problem's rows. Errors are shares of the target's variance: 1 - R-squared."""
 
     def __init__(self, problem: Problem, limit: int, rng: np.random.Generator) -> None:
-        count = len(problem.target)
-        weights = (
-            np.ones(count) if problem.weights is None else problem.weights / problem.weights.max()
-        )
-        chosen = np.flatnonzero(weights)
-        if len(chosen) <= limit:
-            weights = weights[chosen]
-        elif problem.weights is None:
-            chosen, weights = rng.choice(count, limit, replace=False), np.ones(limit)
-        else:
-            chosen, draws = np.unique(
-                rng.choice(count, limit, p=weights / weights.sum()), return_counts=True
-            )
-            weights = draws.astype(float)
-        weights = weights / weights.sum()
+        chosen, weights = _sample(problem, limit, rng)
         inputs = np.ascontiguousarray(problem.inputs[:, chosen], np.float64)
-        target = np.array(problem.target[chosen], np.float64)
+        target, roots = np.array(problem.target[chosen], np.float64), np.sqrt(weights)
         self.mean = float(target[0] + weights @ (target - target[0]))
-        self.spread = (
-            math.hypot(*(np.sqrt(weights) * (target - self.mean))) or abs(self.mean) or 1.0
-        )
-        self.rows = Rows(inputs, target, np.sqrt(weights) / self.spread)
+        spread = math.hypot(*(roots * (target - self.mean))) or abs(self.mean) or 1.0
+        self.rows = Rows(inputs, target, roots / spread)
         self.count = 1 / (weights @ weights)  # of equally weighted rows that would tell as much
-        self.exact = max(1e-22, (1e-14 * self.mean / self.spread) ** 2)  # rounding error
+        self.exact = max(1e-22, (1e-14 * self.mean / spread) ** 2)  # rounding error
         self.probes = _probes(inputs, rng)
-        self.middle, self.reach = target.min() / 2 + target.max() / 2, np.ptp(target) or 1.0
+        self.middle, self.range = target.min() / 2 + target.max() / 2, np.ptp(target) or 1.0
+        # The straight line that a formula must clearly beat; level, if there are many columns.
+        line = inputs if len(inputs) <= min(50, self.count / 3) else inputs[:0]
+        basis, residual = orthonormal(roots, roots * line), self.rows.weights * (target - self.mean)
+        self.baseline = _left_out(residual - (basis @ residual) @ basis, basis)
 
     def luck(self, program: Program) -> float:
         """The factor by which picking this structure out of many flatters its error."""
-        code = program.code.tolist()
-        used = {token for token in code if token >= 0 and not token & 3}
-        leaves = sum(token >= 0 and not token & 3 for token in code)
-        terms = 1 + code.count(PLUS) + code.count(MINUS)
+        code, columns = program.code.tolist(), len(self.probes)
+        leaves = [token for token in code if token >= 0 and not token & 3]
+        used, terms = len(set(leaves)), 1 + code.count(PLUS) + code.count(MINUS)
         bends = sum(token & 3 > 0 and token not in (PLUS, MINUS, TIMES, NEG) for token in code)
-        bends += max(leaves - terms + (code[-2:-1] == [CONSTANT]), leaves - len(used))
-        subsets = math.log(math.comb(len(self.probes), min(len(used), len(self.probes) // 2)))
+        bends += max(len(leaves) - terms + (code[-2:-1] == [CONSTANT]), len(leaves) - used)
+        subsets = math.log(math.comb(columns, min(used, columns // 2)))
         return math.exp(min((BEND * bends + 1.5 * subsets) / self.count, 50))
 
     def risk(self, program: Program) -> float:
         """From 0 up to 3: how wild a program is between and just outside the rows."""
         values = trace(program, self.probes, exact=False)
-        excess = np.maximum(np.abs(values[-1] - self.middle) / self.reach - 0.75, 0)
-        risk = 20 * float(excess @ excess) / PROBES
-        for node in np.flatnonzero((program.code == DIVIDE) | (program.code == LOG)).tolist():
-            if values[node - 1].min() <= 0 <= values[node - 1].max():  # a pole lies between
-                risk += 1.0 if program.code[node] == DIVIDE else 0.3
+        excess = np.maximum(np.abs(values[-1] - self.middle) / self.range - 0.75, 0)
+        risk, vanishes = 20 * float(excess @ excess) / PROBES, []
+        lows, highs = values.min(axis=1).tolist(), values.max(axis=1).tolist()
+        for node, token in enumerate(program.code.tolist()):
+            arity = token & 3
+            zero = vanishes[len(vanishes) - arity :]  # whether each argument passes through zero
+            if token == DIVIDE and zero[1] or token == POW and zero[0] and lows[node - 1] < 0:
+                risk += 1.0
+            elif token == LOG and zero[0] or token == SQRT and lows[node - 1] < 0:
+                risk += 0.05 + BEND / self.count
+            elif token in (SIN, COS):  # fast waves fit noise
+                risk += BEND * math.log1p((highs[node - 1] - lows[node - 1]) / 3) / self.count
+            inherited = (
+                token in (TIMES, SQUARE, SQRT, POW, DIVIDE) and zero[0] | zero[-(token == TIMES)]
+            )
+            vanishes[len(vanishes) - arity :] = [inherited or lows[node] <= 0 <= highs[node]]
         return risk if risk < 3 else 3.0
 
     def expected(self, program: Program) -> float:
         """The error to expect on new rows. Exact fits rank below `exact`, the plainest first."""
-        tape, free = differentiate(program, self.rows), fitted(program)
-        error = tape.residual @ tape.residual
-        if error <= self.exact:
-            plainness = len(program) + 2 * len(free) + min(self.risk(program), 0.5)
-            return self.exact * plainness / 1000
-        # Leaving a row out divides its residual by 1 - leverage, so one row cannot earn a term.
-        leverage = np.sum(orthonormal(tape.slopes[free]) ** 2, axis=0)
-        error = np.sum((tape.residual / np.maximum(1 - leverage, 0.02)) ** 2)
-        return (
-            float(error * self.luck(program) * (1 + self.risk(program)))
-            if error < 1e300
-            else math.inf
-        )
+        tape = differentiate(program, self.rows)
+        if tape.residual @ tape.residual <= self.exact:
+            words = str(program)
+            blemishes = min(self.risk(program), 0.2) + 0.1 * words.count("x") + 0.001 * len(words)
+            return self.exact * (len(program) + len(fitted(program)) + blemishes) / 1000
+        losses = _left_out(tape.residual, orthonormal(tape.slopes[fitted(program, loose=True)]))
+        error, gains = losses.sum(), self.baseline - losses
+        if gains.sum() > 0:  # an edge over the line that rests on few rows is mostly luck
+            doubt = DOUBT * len(gains) * gains.var() / gains.sum() ** 2
+            error *= (self.baseline.sum() / error) ** min(doubt, 1)
+        error *= self.luck(program) * (1 + self.risk(program))
+        return max(float(error), self.exact) if error < math.inf else math.inf
+
+
+def _sample(
+    problem: Problem, limit: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """At most `limit` rows that stand for all, and their weights, which add up to 1."""
+    count, given = len(problem.target), problem.weights
+    if given is None:
+        chosen = rng.choice(count, limit, replace=False) if count > limit else np.arange(count)
+        return chosen, np.full(len(chosen), 1 / len(chosen))
+    shares = given / given.max()
+    shares /= shares.sum()
+    if len(chosen := np.flatnonzero(shares)) <= limit:
+        return chosen, shares[chosen]
+    chosen, draws = np.unique(rng.choice(count, limit, p=shares), return_counts=True)
+    return chosen, draws / limit
+
+
+def _left_out(residual: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Each row's squared residual, had the fit not seen it: one row cannot earn a term."""
+    return (residual / np.maximum(1 - np.sum(basis**2, axis=0), 0.02)) ** 2
 
 
 def _probes(inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
