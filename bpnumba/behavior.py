@@ -4,7 +4,6 @@ Sections 2.1 and 2.2. The trace table has a column for each distinct output vect
 the smallest subprogram that computes it.
 """
 
-from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,15 +18,13 @@ from .reptree import LEAF, ClassTree, class_tree, learn_classes
 from .rng import Rng, fingerprint
 from .selection import empty_slots, first_with, slots_for
 
-# A researcher's own learner: from the trace table [test, node] and the target, to the model's
-# error, its size and the columns that it uses.
-Learner = Callable[[np.ndarray, np.ndarray], tuple[float, int, Iterable[int]]]
+Tree = ClassTree | RegressionTree
 
 
 class Modeller(NamedTuple):
     """The tree learner, with room for the trace table of a program of `len(places)` nodes."""
 
-    tree: ClassTree | RegressionTree
+    tree: Tree
     predicted: Row  # a view of the tree's predictions
     against_output: bool  # e as the paper prints it; otherwise against the target
     total: int  # like Tests.total, for the tests that the tree sees
@@ -37,7 +34,7 @@ class Modeller(NamedTuple):
 
 
 def new_modeller(tests: Tests, sample: np.ndarray, settings: TreeSettings, size: int) -> Modeller:
-    tree: ClassTree | RegressionTree
+    tree: Tree
     total = len(sample)
     if isinstance(tests.machine, Algebra):
         values, gini = tests.machine.values, settings.splits == "gini"

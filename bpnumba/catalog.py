@@ -8,6 +8,7 @@ from math import cos, exp, log, pi, sin
 
 import numpy as np
 
+from . import push_tasks
 from .errors import InputError, lookup
 from .instructions import GATES, PAPER_ARITHMETIC, Instruction, numbered, operation
 from .problems import Problem
@@ -80,6 +81,7 @@ GROUPS = {
     "regression": list(FORMULAS),
 }
 GROUPS["paper"] = [name for group in GROUPS.values() for name in group]
+GROUPS["push"] = push_tasks.NAMES
 
 CIRCUIT_NAMES = [f"{family}{bits}" for family, (_, widths) in BOOLEAN.items() for bits in widths]
 TERM_NAMES = {
@@ -91,7 +93,7 @@ TERM_NAMES = {
 
 def problem_names(text: str) -> list[str]:
     """The problems that a name, a group or a comma list of either stands for."""
-    known = [*GROUPS, *GROUPS["paper"], *TERM_NAMES, *CIRCUIT_NAMES]
+    known = [*GROUPS, *GROUPS["paper"], *GROUPS["push"], *TERM_NAMES, *CIRCUIT_NAMES]
     names = []
     for part in text.split(","):
         sized = re.fullmatch(r"([A-Z][a-z]+)0*([0-9]+)", part.strip().capitalize())
@@ -106,12 +108,12 @@ def problem_names(text: str) -> list[str]:
 
 
 def domain_of(name: str) -> str:
-    return "regression" if name in FORMULAS else "discrete"
+    return "regression" if name in FORMULAS else "push" if name in GROUPS["push"] else "discrete"
 
 
 @lru_cache(maxsize=4)
 def benchmark(name: str) -> Problem:
-    """The problem with a name that `problem_names` gave."""
+    """The tree problem with a name that `problem_names` gave."""
     if name in FORMULAS:
         return _regression(name)
     if name in TERM_NAMES:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from pkgutil import resolve_name
 from typing import Any
 
+from . import push_tasks
 from .errors import InputError, lookup
 from .objectives import OBJECTIVES
 from .settings import Settings, setting
@@ -23,7 +24,9 @@ class TreeSettings(Settings):
     objectives: str = setting("fsce", f"what is minimised: some of {', '.join(OBJECTIVES)}")
     tournament: int = setting(4, "contestants for each parent", (1, 10_000))
     mutation: float = setting(0.1, "share of children made by subtree mutation", (0.0, 1.0))
-    crossover: float = setting(0.0, "share made by crossover; the archive supplies the rest", (0.0, 1.0))
+    crossover: float = setting(
+        0.0, "share made by crossover; the archive supplies the rest", (0.0, 1.0)
+    )
     max_depth: int = setting(17, "of any program; a lone variable has depth 1", (1, 100))
     archive: int = setting(50, "capacity of the archive", (1, 100_000))
     archive_terminals: bool = setting(False, "archive a useful subprogram that is a lone variable")
@@ -32,10 +35,14 @@ class TreeSettings(Settings):
     redraw_seen: bool = setting(True, "breed again in place of a child that was seen before")
     demote_twins: bool = setting(True, "of programs with equal outputs, all but one rank last")
     model_error: str = setting("target", "what e compares the model with", ("target", "output"))
-    splits: str = setting("entropy", "impurity of classes: REPTree's or CART's", ("entropy", "gini"))
+    splits: str = setting(
+        "entropy", "impurity of classes: REPTree's or CART's", ("entropy", "gini")
+    )
     min_leaf: int = setting(1, "fewest tests in a leaf of a class tree", (1, 10**6))
     numeric_min_leaf: int = setting(2, "fewest tests in a leaf of a regression tree", (1, 10**6))
-    min_variance: float = setting(0.001, "share of the root's that a node needs to split", (0.0, 1.0))
+    min_variance: float = setting(
+        0.001, "share of the root's that a node needs to split", (0.0, 1.0)
+    )
     numeric_ties: str = setting("random", "which of equally good columns", ("random", "earliest"))
     learner: Any = setting("reptree", "the model's learner, or your own as MODULE:FUNCTION")
 
@@ -90,7 +97,7 @@ PAPER: dict[str, Settings] = {
     "BPGP4": TreeSettings(crossover=0.9),
     "BPGP4A": TreeSettings(),
 }
-CONFIGS = {**PAPER, "BPGPX": GuidedSettings()}
+CONFIGS = {**PAPER, "BPGPX": GuidedSettings(), **push_tasks.CONFIGS}
 ALIASES = {"paper": list(PAPER), "BP4": ["BPGP4"], "BP4A": ["BPGP4A"]}
 ABOUT = {
     "GP1": "plain GP: the error alone, with crossover",
@@ -100,6 +107,7 @@ ABOUT = {
     "BPGP4": "all four objectives, with crossover",
     "BPGP4A": "all four objectives, with the archive",
     "BPGPX": "beyond the paper: the trace model directs the search",
+    **push_tasks.ABOUT,
 }
 
 

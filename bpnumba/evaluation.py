@@ -111,7 +111,9 @@ def evaluate(forest: Forest, tests: Tests, individuals: np.ndarray, children: np
         target, weights = tests.target[batch], tests.weights[batch]
         for child in children:
             outputs = trace[forest.code[individuals[child].program]]
-            individuals[child].error += distance(tests.machine, outputs, target, weights, tests.spare)
+            individuals[child].error += distance(
+                tests.machine, outputs, target, weights, tests.spare
+            )
     for child in children:
         p = individuals[child]
         p.size, p.depth = root(forest, p.program).size, root(forest, p.program).depth

@@ -87,7 +87,9 @@ def _breed(run: Run, entries: np.ndarray, greatest: float) -> int:
                 return int(child)
         else:
             if operator == MUTATION:
-                part = grow(forest, breeder, rng, min(MUTATION_DEPTH, breeder.max_depth), at.code < 0)
+                part = grow(
+                    forest, breeder, rng, min(MUTATION_DEPTH, breeder.max_depth), at.code < 0
+                )
             elif operator == CROSSOVER:
                 part = select_node(forest, breeder.path, rng, _parent(run))[0]
             else:
@@ -110,7 +112,9 @@ def _make_children(run: Run) -> bool:
     for child in children[progress.bred :]:
         individuals[child].program = REFUSED
     while progress.bred < len(children):
-        if not has_room(forest, run.breeder.most_nodes) and not collect(forest, individuals, entries):
+        if not has_room(forest, run.breeder.most_nodes) and not collect(
+            forest, individuals, entries
+        ):
             return False
         first = progress.bred
         while progress.bred < len(children) and has_room(forest, run.breeder.most_nodes):
@@ -178,7 +182,13 @@ class Evolution:
         most_useful = len(self.sample) if settings.models else 0
         learns = settings.models and self.learner is None
         self.run = Run(
-            Rules(settings.mutation, settings.crossover, settings.tournament, settings.redraw_seen, learns),
+            Rules(
+                settings.mutation,
+                settings.crossover,
+                settings.tournament,
+                settings.redraw_seen,
+                learns,
+            ),
             seeded(seed),
             tests,
             new_forest(len(problem.inputs), tests.spare, settings.max_depth, capacity),
@@ -187,7 +197,9 @@ class Evolution:
             new_population(settings),
             np.empty((2 * size, most_useful), np.int64),
             new_archive(
-                settings.archive if settings.archives else 0, size * most_useful, settings.archive_terminals
+                settings.archive if settings.archives else 0,
+                size * most_useful,
+                settings.archive_terminals,
             ),
             np.zeros(1, PROGRESS),
         )
@@ -226,7 +238,9 @@ class Evolution:
             self.run = run._replace(forest=enlarged(run.forest))
         else:
             size = 2 * int(run.forest.at["largest"][0])
-            self.run = run._replace(modeller=new_modeller(run.tests, self.sample, self.settings, size))
+            self.run = run._replace(
+                modeller=new_modeller(run.tests, self.sample, self.settings, size)
+            )
 
     def _advance_with_learner(self) -> bool:
         run = self.run
@@ -263,7 +277,9 @@ class Evolution:
         parents = population.order[: self.settings.population]
         lowest = population.ranking.keys[:, parents].min(axis=1).tolist()
         return {
-            "objectives": {k: v for k, v in zip(OBJECTIVES, lowest) if k in self.settings.objectives},
+            "objectives": {
+                k: v for k, v in zip(OBJECTIVES, lowest) if k in self.settings.objectives
+            },
             "mean_size": float(population.individuals["size"][parents].mean()),
             "archive": [
                 [str(self.program(place)), utility]
@@ -285,4 +301,6 @@ def search(problem: Problem, settings: TreeSettings, seed: int) -> Outcome:
         pass
     evaluations = evolution.generations * settings.population
     mean_size = int(evolution.run.progress["nodes"][0]) / evaluations
-    return Outcome(evolution.best[-1], evolution.generations - 1, evaluations, mean_size, evolution.history)
+    return Outcome(
+        evolution.best[-1], evolution.generations - 1, evaluations, mean_size, evolution.history
+    )

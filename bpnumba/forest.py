@@ -131,7 +131,9 @@ def commit(forest: Forest, first: int, end: int) -> int:
 def has_room(forest: Forest, nodes: int) -> bool:
     """For a child of any two programs, or of one and `nodes` new nodes."""
     at = forest.at[0]
-    return bool(at.taken + nodes <= at.free and at.code + 2 * at.largest + nodes <= len(forest.code))
+    return bool(
+        at.taken + nodes <= at.free and at.code + 2 * at.largest + nodes <= len(forest.code)
+    )
 
 
 @kernel

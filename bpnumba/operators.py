@@ -47,7 +47,7 @@ def new_breeder(problem: Problem, max_depth: int, population: int) -> Breeder:
 def grow(forest: Forest, breeder: Breeder, rng: Rng, max_depth: int, full: bool) -> int:
     """A random program: Koza's full or grow method."""
     # Tokens are drawn from the root down, so they are postfix code when read backwards.
-    at, stack, instructions = forest.at[0], breeder.stack, len(breeder.instructions)
+    stack, instructions = breeder.stack, len(breeder.instructions)
     size, waiting, stack[0] = 0, 1, 1
     while waiting:
         waiting -= 1
@@ -61,17 +61,21 @@ def grow(forest: Forest, breeder: Breeder, rng: Rng, max_depth: int, full: bool)
         stack[waiting : waiting + (token & 3)].fill(depth + 1)
         waiting += token & 3
 
-    first, stack[0], stack[1], stack[2] = at.taken, 0, 0, 0
-    for i in range(size):
-        token = forest.spare[size - 1 - i]
-        waiting -= token & 3
-        node = token >> 2
+    return int(link(forest, forest.spare[:size][::-1], stack))
+
+
+@kernel
+def link(forest: Forest, tokens: np.ndarray, stack: np.ndarray) -> int:
+    """Put postfix tokens in the forest, giving each instruction a node that knows its arguments."""
+    at, first, top = forest.at[0], forest.at[0].taken, 0
+    for i, token in enumerate(tokens):
+        node, last = token >> 2, top - 1
+        top -= token & 3
         if token & 3:
-            last = waiting + (token & 3) - 1
-            node = add_node(forest, token, stack[waiting], stack[min(waiting + 1, last)], stack[last])
-        forest.code[at.code + i] = stack[waiting] = node
-        waiting += 1
-    return int(commit(forest, first, at.code + size))
+            node = add_node(forest, token, stack[top], stack[min(top + 1, last)], stack[last])
+        forest.code[at.code + i] = stack[top] = node
+        top += 1
+    return int(commit(forest, first, at.code + len(tokens)))
 
 
 @kernel(inline=True)

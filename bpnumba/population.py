@@ -88,7 +88,10 @@ def survive(population: Population, has_parents: bool) -> None:
         keys[RANK, i], keys[CROWDING, i] = WORST, 0
     if len(contestants) > size:
         sort(contestants, keys, FOR_SURVIVAL, ranking.spare)
-
+    if len(ranking.objectives) == 1:
+        for i in range(size):
+            population.fitness[i] = keys[RANK, order[i]]
+        return
     sort(order[:size], keys, FOR_BREEDING, ranking.spare)
     for i in range(1, size):
         worse = precedes(keys, FOR_BREEDING, order[i - 1], order[i])
@@ -102,7 +105,9 @@ def _demote_twins(population: Population, contestants: np.ndarray) -> int:
     for n, i in enumerate(contestants):
         population.behaviors[unique] = population.individuals[i].behavior
         first = first_with(table, population.behaviors, unique)
-        if first == unique or not precedes(population.ranking.keys, AMONG_TWINS, contestants[first], i):
+        if first == unique or not precedes(
+            population.ranking.keys, AMONG_TWINS, contestants[first], i
+        ):
             contestants[n], contestants[first] = contestants[first], i
         unique += first == unique
     return unique

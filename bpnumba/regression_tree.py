@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import kernel, lowest_bit, popcount
-from .reptree import LEAF
+from .reptree import LEAF, padded
 from .rng import Rng, below
 
 MAX_TESTS = 64
@@ -34,6 +34,7 @@ class RegressionTree(NamedTuple):
     cut: np.ndarray  # the tests up to that place, or none if the next has the same value
     gain: np.ndarray
     # More workspace.
+    place: np.ndarray  # [test, column]
     sums: np.ndarray  # [column]
     best: np.ndarray  # [column]
     pending: np.ndarray  # a stack of the tests that reach unvisited nodes
@@ -44,14 +45,15 @@ def regression_tree(
     random_ties: bool = False,
 ) -> RegressionTree:  # fmt: skip
     """A learner for up to `columns` columns."""
-    tests = len(target)
+    tests, columns = len(target), padded.py_func(columns)
     assert tests <= MAX_TESTS
     table, response, gain = np.zeros((3, tests, columns))
     test, cut = np.zeros((2, tests, columns), np.uint64)
     return RegressionTree(
         table, np.array(target, float), min_leaf, min_variance, random_ties,
         np.empty(2 * tests, np.int32), np.empty(2 * tests), np.empty(tests),
-        test, response, cut, gain, np.empty(columns), np.empty(columns), np.empty(tests, np.uint64),
+        test, response, cut, gain, np.zeros((tests, columns), np.int64),
+        np.empty(columns), np.empty(columns), np.empty(tests, np.uint64),
     )  # fmt: skip
 
 
@@ -90,24 +92,29 @@ def _sort_columns(tree: RegressionTree, columns: int) -> None:
     """Fill `test`, `response` and `cut`. Counting smaller values beats sorting at these sizes."""
     table, tests = tree.table, len(tree.target)
     for i in range(tests):
-        for c in range(columns):
+        for c in range(padded(columns)):
             table[i, c] = table[i, c] if table[i, c] == table[i, c] else np.inf
-    smaller = tree.gain.view(np.uint64)  # for each test, the set of tests with a smaller value
+        tree.place[i, :columns].fill(0)
     for i in range(tests):
-        smaller[i, :columns].fill(0)
-        for j in range(tests):
-            for c in range(columns):
-                smaller[i, c] |= np.uint64(table[j, c] < table[i, c]) << np.uint64(j)
-        tree.test[i, :columns].fill(0)
-        tree.cut[i, :columns].fill(0)
+        for j in range(i):
+            for c in range(padded(columns)):
+                swapped = table[i, c] < table[j, c]
+                tree.place[j, c] += swapped
+                tree.place[i, c] += not swapped
+    ordered = tree.gain  # until the scans need it
     for i in range(tests):
+        bit, response = ONE << np.uint64(i), tree.target[i]
         for c in range(columns):
-            place = popcount(smaller[i, c])
-            if place:
-                tree.cut[place - 1, c] = smaller[i, c]
-            while tree.test[place, c]:  # taken by an equal value
-                place += 1
-            tree.test[place, c], tree.response[place, c] = ONE << np.uint64(i), tree.target[i]
+            place = np.uint64(tree.place[i, c])
+            tree.test[place, c], tree.response[place, c] = bit, response
+            ordered[place, c] = table[i, c]
+    so_far = tree.sums.view(np.uint64)[: padded(columns)]
+    so_far.fill(0)
+    for place in range(tests - 1):
+        for c in range(len(so_far)):
+            so_far[c] |= tree.test[place, c]
+            distinct = ordered[place, c] < ordered[place + 1, c]
+            tree.cut[place, c] = so_far[c] * np.uint64(distinct)
 
 
 @kernel(inline=True)
@@ -127,19 +134,20 @@ def _best_split(
     tree: RegressionTree, tests: np.uint64, mean: float, variance: float, columns: int, rng: Rng
 ) -> tuple[int, np.uint64]:
     """The column that lowers the variance most, and its tests below the threshold, if any."""
-    n, sums, best = popcount(tests), tree.sums[:columns], tree.best[:columns]
+    n, sums, best = popcount(tests), tree.sums[: padded(columns)], tree.best
     sums.fill(0)
-    best.fill(0)
+    best[: len(sums)].fill(0)
     for place in range(len(tree.target) - 1):
         test, response = tree.test[place], tree.response[place]
         cut, gain = tree.cut[place], tree.gain[place]
-        for c in range(columns):
+        for c in range(len(sums)):
             total = sums[c] + (response[c] - mean if test[c] & tests else 0.0)
             low = popcount(cut[c] & tests)
             pairs = low * (n - low)
             drop = total * total / pairs if pairs else 0.0
             sums[c], gain[c], best[c] = total, drop, max(best[c], drop)
 
+    best = best[:columns]
     rounding, bar = 1e-10 * variance, 0.0
     for drop in best:
         bar = max(bar, drop - rounding)

@@ -29,8 +29,7 @@ class ClassTree(NamedTuple):
     term: np.ndarray  # what a count n adds to the impurity: n ln n, or n squared
     pending: np.ndarray  # [node, word]: a stack of the tests that reach unvisited nodes
     totals: np.ndarray  # [class]
-    counts: np.ndarray  # [value, class, column]
-    impurity: np.ndarray  # [column]
+    counts: np.ndarray  # [value - 1, class, column]
 
 
 def class_tree(
@@ -38,7 +37,7 @@ def class_tree(
     min_leaf: int = 1,
 ) -> ClassTree:  # fmt: skip
     """A learner for up to `columns` columns, of a target whose classes are numbered from 0."""
-    masks = one_hot(target, classes)
+    masks, columns = one_hot(target, classes), padded.py_func(columns)
     words, nodes = masks.shape[1], values * len(target) + 1
     n = np.arange(len(target) + 1.0)
     return ClassTree(
@@ -52,15 +51,14 @@ def class_tree(
         term=n * n if gini else n * np.log(np.maximum(n, 1)),
         pending=np.empty((nodes, words), np.uint64),
         totals=np.empty(classes, np.int64),
-        counts=np.empty((values, classes, columns), np.uint64),
-        impurity=np.empty(columns),
+        counts=np.empty((values - 1, classes, columns), np.uint64),
     )
 
 
 @kernel
 def learn_classes(tree: ClassTree, columns: int) -> tuple[int, int]:
     """Learn from the first `columns` columns. Returns the tree's nodes and its wrong tests."""
-    values, words = len(tree.counts), tree.classes.shape[1]
+    values, words = len(tree.planes) + 1, tree.classes.shape[1]
     tree.pending[0].fill(0)
     for k in range(len(tree.classes)):
         for w in range(words):
@@ -71,13 +69,13 @@ def learn_classes(tree: ClassTree, columns: int) -> tuple[int, int]:
         waiting -= 1
         tests = tree.pending[waiting]
         size, label = _count_classes(tree, tests)
-        column = LEAF
-        if size > tree.totals[label] and size >= 2 * tree.min_leaf:
+        column, others = LEAF, size - tree.totals[label]
+        if others and size >= 2 * tree.min_leaf:
             column = _best_column(tree, tests, size, columns)
         tree.column[nodes], tree.label[nodes] = column, label if size else -1
         nodes += 1
         if column == LEAF:
-            wrong += size - tree.totals[label]
+            wrong += others
             for w in range(words):
                 tree.predicted[label, w] |= tests[w]
             continue
@@ -108,58 +106,86 @@ def _count_classes(tree: ClassTree, tests: np.ndarray) -> tuple[int, int]:
 
 
 @kernel(inline=True)
-def _impurity(gini: bool, term: np.ndarray, size: np.uint64, terms: float) -> float:
+def _impurity(tree: ClassTree, size: np.uint64, terms: float) -> float:
     """Of a set of `size` tests, times that size, given the sum of its classes' terms."""
-    return size - terms / max(size, np.uint64(1)) if gini else term[size] - terms
+    return size - terms / max(size, np.uint64(1)) if tree.gini else tree.term[size] - terms
 
 
 @kernel(inline=True)
 def _best_column(tree: ClassTree, tests: np.ndarray, size: int, columns: int) -> int:
     """The earliest column with the greatest gain, or LEAF if none gains anything."""
-    counts, term, impurity = tree.counts, tree.term, tree.impurity[:columns]
-    present, terms = 0, 0.0  # a class that is absent here gets no row of counts
+    present, terms = 0, 0.0  # only the classes that are present get a row of counts
     for k, total in enumerate(tree.totals):
         if total:
             _count_values(tree, tests, k, present, columns)
+            tree.totals[present] = total
             present += 1
-            terms += term[total]
-    impurity.fill(0)
-    for value in range(len(counts)):
-        for c in range(columns):
-            n, branch_terms = np.uint64(0), 0.0
-            for k in range(present):
-                n += counts[value, k, c]
-                branch_terms += term[counts[value, k, c]]
-            impurity[c] += _impurity(tree.gini, term, n, branch_terms)
-
-    best, rounding = LEAF, 1e-11 * size
-    bar = _impurity(tree.gini, term, np.uint64(size), terms) - rounding
-    for c in range(columns):
-        if impurity[c] < bar:
-            best, bar = c, impurity[c] - rounding
+            terms += tree.term[total]
+    rounding = 1e-11 * size
+    bar = _impurity(tree, np.uint64(size), terms) - rounding
+    # The same call each time, but the compiler unrolls the loops of a shape that it knows.
+    shape = len(tree.counts), present
+    if shape == (1, 2):
+        best = _least_impure(tree, columns, 1, 2, bar, rounding)
+    elif shape == (2, 2):
+        best = _least_impure(tree, columns, 2, 2, bar, rounding)
+    elif shape == (2, 3):
+        best = _least_impure(tree, columns, 2, 3, bar, rounding)
+    else:
+        best = _least_impure(tree, columns, len(tree.counts), present, bar, rounding)
+    if best == LEAF or tree.min_leaf == 1:
+        return best
     # Like Weka, give up if the best split leaves too few tests, rather than try the next best.
-    large = 0
-    for value in range(len(counts) if best != LEAF else 0):
-        n = np.uint64(0)
+    large, rest = 0, size
+    for plane in range(len(tree.counts)):
+        n = 0
         for k in range(present):
-            n += counts[value, k, best]
-        large += n >= tree.min_leaf
-    return best if large > 1 else LEAF
+            n += np.int64(tree.counts[plane, k, best])
+        large, rest = large + (n >= tree.min_leaf), rest - n
+    return best if large + (rest >= tree.min_leaf) > 1 else LEAF
 
 
 @kernel(inline=True)
 def _count_values(tree: ClassTree, tests: np.ndarray, k: int, row: int, columns: int) -> None:
     """Fill `counts[:, row]` for the tests of class k."""
-    zeros = tree.counts[0, row, :columns]
-    zeros.fill(tree.totals[k])
-    for value in range(1, len(tree.counts)):
-        count = tree.counts[value, row, :columns]
-        count.fill(0)
+    for plane in range(len(tree.counts)):
+        count, kept = tree.counts[plane, row], np.uint64(0)
         for w in range(len(tests)):
             mask = tests[w] & tree.classes[k, w]
             if mask:
-                plane = tree.planes[value - 1, w]
-                for c in range(columns):
-                    count[c] += np.uint64(popcount(plane[c] & mask))
-        for c in range(columns):
-            zeros[c] -= count[c]
+                bits = tree.planes[plane, w]
+                for c in range(padded(columns)):
+                    count[c] = (count[c] & kept) + np.uint64(popcount(bits[c] & mask))
+                kept = ~np.uint64(0)
+
+
+@kernel(inline=True)
+def _least_impure(
+    tree: ClassTree, columns: int, planes: int, classes: int, bar: float, rounding: float
+) -> int:
+    """The earliest of the columns whose branches are least impure, if that is under `bar`."""
+    best, counts, term = LEAF, tree.counts, tree.term
+    for c in range(columns):
+        size, terms = np.uint64(0), 0.0
+        for k in range(classes):
+            zeros = np.uint64(tree.totals[k])
+            for plane in range(planes):
+                zeros -= counts[plane, k, c]
+            size, terms = size + zeros, terms + term[zeros]
+        impurity = _impurity(tree, size, terms)
+        for plane in range(planes):
+            size, terms = np.uint64(0), 0.0
+            for k in range(classes):
+                size, terms = size + counts[plane, k, c], terms + term[counts[plane, k, c]]
+            impurity += _impurity(tree, size, terms)
+        if impurity < bar:
+            best, bar = c, impurity - rounding
+            if bar < 0:
+                break
+    return best
+
+
+@kernel(inline=True)
+def padded(columns: int) -> int:
+    """Running a loop on to the end of a vector is quicker than stopping at the last column."""
+    return (columns + 7) & -8
