@@ -1,16 +1,19 @@
-"""PANGEA (Krawiec and Swan 2013): evolution of Push programs, guided by patterns in their traces."""
+"""PANGEA (Krawiec and Swan 2013): Push programs evolve, guided by patterns in their traces."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from hashlib import sha256
+from itertools import count
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from .clock import Clock
+from .configs import configure
 from .errors import lookup
 from .jit import kernel
 from .problems import Problem
-from .push import CLOSE, Machine, load, run
-from .push_breeding import Genomes, breed, genomes, lexicase, randomise, tournaments
+from .push import CLOSE, Lane, Machine, load, run
+from .push_breeding import MAX_SIZE, Genomes, breed, genomes, lexicase, randomise, tournaments
 from .push_programs import PushProgram, answers_of
 from .push_tasks import CONFIGS, LANES, PushSettings, user_task
 from .push_traces import TraceModel, adjusted, learn, trace_model
@@ -19,6 +22,7 @@ from .rng import below, seeded
 from .settings import number
 
 CHUNK = 1000  # programs evaluated between returns to Python
+PROBES = 4096  # random arrays on which solutions are compared with each other
 
 
 class Scores(NamedTuple):
@@ -56,88 +60,105 @@ class Evolution:
     def __init__(self, problem: Problem, settings: PushSettings, seed: int) -> None:
         self.problem, self.settings, self.rng = problem, settings, seeded(seed)
         self.everything = load(problem.inputs, problem.target.dtype == bool)
-        self.sample = np.arange(min(settings.sample, len(problem.target)))
-        self.replaced = 0
-        self._load_sample()
+        self._take(np.arange(min(settings.sample, len(problem.target))))
         n = settings.population
         self.programs, self.spare = (genomes(n, len(problem.inputs)) for _ in range(2))
         self.scores = Scores(np.empty((n, len(self.sample)), bool), *np.zeros((4, n), np.int64))
         self.chosen = np.empty(n + n // 2, np.int64)
         self.restart()
 
-    def _load_sample(self) -> None:
-        traced, target = self.settings.traced, self.problem.target[self.sample]
-        self.machine = load(self.problem.inputs[:, self.sample], self.everything.boolean, traced)
-        self.target = target.astype(np.float32)
+    def _take(self, sample: np.ndarray) -> None:
+        traced, target = self.settings.traced, self.problem.target[sample]
+        self.sample, self.target = sample, target.astype(Lane)
+        self.machine = load(self.problem.inputs[:, sample], self.everything.boolean, traced)
         self.model = trace_model(target) if traced else None
 
     def restart(self) -> None:
         randomise(self.rng, self.programs)
+        self.fewest, self.idle = len(self.problem.target) + 1, 0
 
-    def evaluate(self) -> tuple[int, PushProgram]:
+    def evaluate(self) -> tuple[PushProgram, int]:
         """Score the population. Returns its best program, and that one's wrong training cases."""
         scores = self.scores
         for first in range(0, self.settings.population, CHUNK):
             _evaluate(self.machine, self.target, self.model, self.programs, scores, first)
-        self.fitness = adjusted(*scores[1:2], *scores[3:], len(self.target), self.settings)
-        best = np.argmin(scores.wrong * 100 + scores.size)
+        best = np.argmin(scores.wrong * (MAX_SIZE + 1) + scores.size)
         code = self.programs.code[best, : self.programs.size[best]].copy()
-        failed = np.flatnonzero(answers_of(self.everything, code) != self.problem.target)
-        if len(failed) > scores.wrong[best]:  # a case that it fails replaces the sample's oldest
-            outside = np.setdiff1d(failed, self.sample, assume_unique=True)
-            self.sample[-1 - self.replaced % len(self.sample)] = outside[
-                below(self.rng, len(outside))
-            ]
-            self.replaced += 1
-            self._load_sample()
-        return len(failed), PushProgram(code, self.machine.length, self.machine.boolean)
+        failed = answers_of(self.everything, code) != self.problem.target
+        wrong = int(np.count_nonzero(failed))
+        if wrong > scores.wrong[best]:  # a case that it fails replaces the sample's oldest
+            failed[self.sample] = False
+            new = np.flatnonzero(failed)[below(self.rng, wrong - scores.wrong[best])]
+            self._take(np.append(new, self.sample[:-1]))
+        self.fewest, self.idle = (wrong, 0) if wrong < self.fewest else (self.fewest, self.idle + 1)
+        return PushProgram(code, self.machine.length, self.machine.boolean), wrong
 
     def advance(self) -> None:
-        size = self.settings.tournament
-        if self.settings.lexicase:
-            lexicase(self.rng, self.scores.right, self.fitness, size, self.chosen)
+        """Breed the next generation, or start afresh after a solution or a long wait."""
+        settings, scores = self.settings, self.scores
+        if not self.fewest or 0 < settings.patience <= self.idle:
+            return self.restart()
+        fitness = adjusted(scores.wrong, scores.nodes, scores.errors, len(self.sample), settings)
+        fitness += settings.parsimony * scores.size
+        if settings.lexicase:
+            lexicase(self.rng, scores.right, fitness, settings.tournament, self.chosen)
         else:
-            tournaments(self.rng, self.fitness, size, self.chosen)
+            tournaments(self.rng, fitness, settings.tournament, self.chosen)
         breed(self.rng, self.programs, self.chosen, self.spare)
         self.programs, self.spare = self.spare, self.programs
 
+    def details(self) -> dict[str, Any]:
+        scores, cases = self.scores, len(self.sample)
+        objectives = {"f": float(scores.wrong.min() / cases)}
+        if self.settings.traced:
+            objectives["e"] = float(scores.errors.min() / cases)
+            objectives["c"] = float(1 - 1 / scores.nodes.min())
+        return {"objectives": objectives, "mean_size": float(scores.size.mean())}
+
+
+class Ballot:
+    """Solutions, grouped by their answers to random arrays of the training arrays' elements.
+
+    Programs that merely fit the cases seldom agree elsewhere, whereas right ones always do.
+    """
+
+    def __init__(self, inputs: np.ndarray, seed: int) -> None:
+        self.inputs = inputs
+        self.probes = np.random.default_rng(seed).choice(inputs.ravel(), (len(inputs), PROBES))
+        self.groups: dict[bytes, tuple[int, PushProgram]] = {}
+
+    def vote(self, solution: PushProgram) -> tuple[int, PushProgram]:
+        """Add a solution. Returns the size of the largest group, and its shortest program."""
+        solution = solution.simplified(self.inputs)
+        key = sha256(solution.outputs(self.probes).data).digest()
+        votes, shortest = self.groups.get(key, (0, solution))
+        self.groups[key] = votes + 1, min(shortest, solution, key=len)
+        return max(self.groups.values(), key=lambda group: (group[0], -len(group[1])))
+
 
 def search(problem: Problem, settings: PushSettings, seed: int) -> Outcome:
-    clock, evolution = Clock(settings.time), Evolution(problem, settings, seed)
+    clock = Clock(settings.time)
+    evolution, ballot = Evolution(problem, settings, seed), Ballot(problem.inputs, seed)
     history: dict[str, list[Any]] = {}
-    record = attempt = (np.inf, 0)  # the fewest wrong cases, then the least size
-    generations = idle = sizes = 0
-    while True:
-        wrong, program = evolution.evaluate()
-        scores = evolution.scores
-        sizes += int(scores.size.sum())
+    fewest, votes, sizes = len(problem.target) + 1, 0, 0
+    for generation in count():
+        program, wrong = evolution.evaluate()
+        sizes += int(evolution.scores.size.sum())
+        if improved := wrong < fewest:
+            best, fewest = program, wrong
         if not wrong:
-            program = program.simplified(problem.inputs)
-        if settings.history or wrong < record[0]:
-            notes = {
-                "generation": generations,
-                "error": min(wrong, record[0]) / len(problem.target),
-            }
-            if settings.history:
-                notes |= {"objectives": {}, "mean_size": float(scores.size.mean())}
-            for name, value in notes.items():
+            votes, best = ballot.vote(program)
+        if improved or settings.history:
+            notes = {"generation": generation, "error": fewest / len(problem.target)}
+            for name, value in (notes | (evolution.details() if settings.history else {})).items():
                 history.setdefault(name, []).append(value)
-        if (wrong, len(program)) < record:
-            best, record = program, (wrong, len(program))
-        idle, attempt = (0, (wrong, 0)) if wrong < attempt[0] else (idle + 1, attempt)
-        generations += 1
-        spent = clock.expired if settings.time else generations == settings.generations
-        if spent or not (wrong or settings.patience):
+        spent = clock.expired if settings.time else generation == settings.generations
+        if spent or votes == settings.votes:
             break
-        if not wrong or 0 < settings.patience <= idle:
-            evolution.restart()
-            attempt = (np.inf, 0)
-        else:
-            evolution.advance()
-    evaluations = generations * settings.population
-    return Outcome(
-        best.simplified(problem.inputs), generations, evaluations, sizes / evaluations, history
-    )
+        evolution.advance()
+    evaluations = (generation + 1) * settings.population
+    best = best.simplified(problem.inputs)
+    return Outcome(best, generation, evaluations, sizes / evaluations, history)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -154,11 +175,8 @@ def fit_push(
     `changes` are settings, such as `generations=100`. Call the result on a list of new arrays.
     """
     problem = user_task(arrays, answers)
-    known = [entry.name for entry in fields(PushSettings)]
-    changes = {lookup("setting", name, known): value for name, value in changes.items()}
-    settings = replace(
-        CONFIGS[lookup("configuration", config, CONFIGS)], **{"time": max_time} | changes
-    )
+    name = lookup("Push configuration", config, CONFIGS)
+    settings = cast(PushSettings, configure(name, {"time": max_time, **changes}))
     program = search(problem, settings, number("seed", seed, 0, 2**63 - 1)).program
     error = problem.error(program.outputs(problem.inputs))
     return FittedProgram(program.code, program.length, program.boolean, error)

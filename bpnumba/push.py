@@ -189,9 +189,8 @@ def _pass(machine: Machine, code: np.ndarray, inputs: int, live: int) -> tuple[i
         integers[i - element] = inputs + element
     place = step = 0
     while True:
-        trace[step, 0], trace[step, 1], trace[step, 2], trace[step, 3] = (
-            integers[i], i, booleans[b], b,
-        )  # fmt: skip
+        trace[step, 0], trace[step, 1] = integers[i], i
+        trace[step, 2], trace[step, 3] = booleans[b], b
         if step == STEPS or (place == len(code) and e == 0):
             return live, step
         token = code[place] if place < len(code) else CLOSE
@@ -210,35 +209,46 @@ def _pass(machine: Machine, code: np.ndarray, inputs: int, live: int) -> tuple[i
             pending[e, 1] += 1 if counter < last else -1
             e += counter != last
         elif IF <= token < CLOSE:
-            second = machine.after[place]
-            pending[e, 0] = machine.after[second] if BLOCKS[token] == 2 else second
-            e += 1
-            if token == EXEC_POP:
-                place = len(code)
-            elif token == EXEC_DUP or token == EXEC_SWAP or (token == IF and not ready):
-                pending[e, 0] = second if token == IF else place
-                place = second if token == EXEC_SWAP else place
-                e += 1
-            elif ready and token <= WHEN:
-                holds, live = _decide(booleans[b], live)
-                b -= 1
-                if not holds:
-                    place = second if token == IF else len(code)
-            elif ready:
-                if token == DO_RANGE:
-                    counter, live = _settle(rows[integers[i - 1]], live, -LIMIT, LIMIT)
-                    last, live = _settle(rows[integers[i]], live, counter - STEPS, counter + STEPS)
-                else:
-                    turns, live = _settle(rows[integers[i]], live, 0, STEPS)
-                    counter, last, ready = 0, turns - 1, turns > 0
-                if ready:
-                    pending[e, 0], pending[e, 1], pending[e, 2] = -place, counter, last
-                    i, e, place = i - INTEGERS[token], e + 1, len(code)
+            place, i, b, e, live = _direct(machine, token, ready, place, len(code), i, b, e, live)
         elif token >= INPUT:
             i = _push(integers, i, inputs + token - INPUT)
         elif ready:
             i, b, live = _operate(machine, token, step, i, b, live)
         step += 1
+
+
+@kernel(inline=True)
+def _direct(
+    machine: Machine, token: int, ready: bool, first: int, end: int, i: int, b: int, e: int,
+    live: int,
+) -> tuple[int, int, int, int, int]:  # fmt: skip
+    """Apply an exec instruction whose blocks start at `first`. To go to the `end` skips them."""
+    rows, integers, pending = machine.rows, machine.integers, machine.pending
+    place, second = first, machine.after[first]
+    pending[e, 0] = machine.after[second] if BLOCKS[token] == 2 else second
+    e += 1
+    if token == EXEC_POP:
+        place = end
+    elif token == EXEC_DUP:
+        pending[e, 0], e = first, e + 1
+    elif token == EXEC_SWAP:
+        place, pending[e, 0], e = second, first, e + 1
+    elif not ready:  # the blocks run once each, like any other code
+        pending[e, 0], e = second, e + (token == IF)
+    elif token <= WHEN:
+        holds, live = _decide(machine.booleans[b], live)
+        place, b = first if holds else second if token == IF else end, b - 1
+    else:
+        if token == DO_RANGE:
+            counter, live = _settle(rows[integers[i - 1]], live, -LIMIT, LIMIT)
+            last, live = _settle(rows[integers[i]], live, counter - STEPS, counter + STEPS)
+        else:
+            turns, live = _settle(rows[integers[i]], live, 0, STEPS)
+            counter, last = 0, turns - 1
+        if token == DO_RANGE or last >= 0:
+            pending[e, 0], pending[e, 1], pending[e, 2] = -first, counter, last
+            place, i, e = end, i - INTEGERS[token], e + 1
+    return place, i, b, e, live
 
 
 @kernel(inline=True)

@@ -53,13 +53,13 @@ def breed(rng: Rng, parents: Genomes, chosen: np.ndarray, children: Genomes) -> 
 @kernel(inline=True)
 def _mutate(rng: Rng, parent: np.ndarray, tokens: int, child: np.ndarray) -> int:
     size = 0
-    for token in parent:
-        new = below(rng, tokens)
-        before = below(rng, 2)
-        child[size] = new if before else token
-        size += (below(rng, EDITS) == 0) == before
-        child[size] = token if before else new
-        size += (below(rng, EDITS) == 0) != before
+    for place in range(len(parent) + 1):
+        if below(rng, EDITS) == 0:
+            child[size] = below(rng, tokens)
+            size += 1
+        if place < len(parent) and below(rng, EDITS):
+            child[size] = parent[place]
+            size += 1
     return size
 
 
@@ -98,7 +98,7 @@ def _lexicase(
     rng: Rng, passes: np.ndarray, starts: np.ndarray, fitness: np.ndarray, size: int,
     out: np.ndarray,
 ) -> None:  # fmt: skip
-    """`passes` [case, word] has a bit for each group of programs that are right on the same cases."""
+    """`passes` [case, word] has a bit for each group of programs that pass the same cases."""
     cases, left = np.arange(len(passes)), np.empty_like(passes[0])
     for i in range(len(out)):
         left.fill(~np.uint64(0))

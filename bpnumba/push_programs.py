@@ -76,7 +76,7 @@ class PushProgram:
     def outputs(self, inputs: np.ndarray) -> np.ndarray:
         """The answers to inputs [element, test], as floats; NaN where the stack ends empty."""
         answers = answers_of(load(inputs, self.boolean), self.code)
-        return np.where(answers == EMPTY, np.nan, answers.astype(float))
+        return np.where(answers == EMPTY, np.nan, answers.astype(int))  # no -0.0
 
     def simplified(self, inputs: np.ndarray) -> "PushProgram":
         """Without every stretch and pair of tokens that makes no difference on these inputs."""

@@ -18,7 +18,7 @@ LANES = 64  # cases that run together, and the most that a trace model learns fr
 MAX_LENGTH, MAX_ARRAYS = 100, 100_000
 
 # Each task's answers to arrays [element, test].
-TASKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+TASKS: dict[str, Callable[[np.ndarray], Any]] = {
     "AllEqual": lambda x: (x == x[0]).all(axis=0),
     "Sorted": lambda x: (x[:-1] <= x[1:]).all(axis=0),
     "MostOnes": lambda x: 2 * (x == 1).sum(axis=0) > len(x),
@@ -37,17 +37,16 @@ class PushSettings(Settings):
     SEARCHES = {"push": "pangea"}
 
     population: int = setting(1000, "programs in a generation", (2, 100_000))
-    generations: int = setting(50, "generations, the random first one included", (1, 10**9))
+    generations: int = setting(50, "generations after the random first one", (1, 10**9))
     cases: str = setting("small", "a benchmark's training arrays", tuple(CASES))
     sample: int = setting(LANES, "the most cases that a generation runs on", (2, 1000))
     tournament: int = setting(7, "programs in a tournament", (1, 1000))
     lexicase: bool = setting(False, "only the survivors of lexicase enter a tournament")
     size_term: bool = setting(False, "the trace model's size adjusts fitness")
     error_term: bool = setting(False, "the trace model's error adjusts fitness")
-    patience: int = setting(
-        0, "restart after this many idle generations, and seek ever shorter solutions; 0: never",
-        (0, 10**9),
-    )  # fmt: skip
+    parsimony: float = setting(0.0, "what each instruction adds to fitness", (0.0, 1000.0))
+    patience: int = setting(0, "idle generations before a restart; 0 for never", (0, 10**9))
+    votes: int = setting(1, "stop when this many restarts find the same function", (1, 10**9))
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -67,8 +66,10 @@ _TABLE = {
     "PANGEA-noerror": (replace(_PANGEA, error_term=False), "PANGEA without the tree's error"),
     "Lexicase": (PushSettings(lexicase=True, sample=1000), "Push with lexicase selection"),
     "PANGEAX": (
-        replace(_PANGEA, lexicase=True, generations=500, patience=30),
-        "lexicase, the trace model and restarts, for the shortest program that fits",
+        PushSettings(
+            population=250, generations=2000, lexicase=True, parsimony=0.001, patience=100, votes=5
+        ),
+        "lexicase on the cases that fail, restarted until several solutions agree",
     ),
 }
 CONFIGS = {name: settings for name, (settings, _) in _TABLE.items()}

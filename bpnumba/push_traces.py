@@ -16,7 +16,7 @@ from .selection import empty_slots, first_with, slots_for
 
 
 class TraceModel(NamedTuple):
-    """The tree's columns are the distinct ways in which a threshold on a feature splits the cases."""
+    """The tree's columns are the distinct splits of the cases by a threshold on a feature."""
 
     tree: ClassTree
     feature: np.ndarray  # [column]
