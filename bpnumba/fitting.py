@@ -197,4 +197,4 @@ def _evolved(blank: Model, program: Program, examples: Examples) -> Candidate:
     model = replace(
         blank, kind="rule", programs=[program, rule], results=[value + 1], chances=chances
     )
-    return Candidate(model, error := examples.error(model), error)
+    return Candidate(model, examples.error(model))

@@ -16,7 +16,7 @@ from .rule_search import RuleSearch
 from .score_search import ScoreSearch
 
 ROWS = 4000
-WORK_PER_SECOND = 2e6
+WORK_PER_SECOND = 2.3e6
 PAUSE = 150_000  # work between two fronts
 PATIENCE = 4e6  # work without progress after which a flawless model is final
 
@@ -59,6 +59,6 @@ def explore(
         yield judge.front
         if judge.best.cost < record - 1:
             record, found = judge.best.cost, pool.work
-        final = not judge.best.mistakes and pool.work > 2 * found + PATIENCE
+        final = pool.work > 2 * found + PATIENCE and judge.flawless(judge.best.model)
         if final or clock.expired or pool.work >= budget:
             return

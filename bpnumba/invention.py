@@ -48,7 +48,7 @@ def best_test(subject: Feature, goal: Goal) -> Feature | None:
     equal = equal.reshape(len(totals), -1).astype(np.float32)
     of_cuts = information(equal[:, :-1].cumsum(axis=1), totals)
     of_values = information(equal, totals) * (values == np.round(values))
-    cut, choices = of_cuts.argmax(), min(len(values), 24)
+    cut, choices = of_cuts.argmax(), len(values)
     if of_values.max() > of_cuts[cut] + 0.01:
         return compare(subject, "=", values[of_values.argmax()], choices)
     return compare(subject, "<", between(*values[cut : cut + 2]), choices)

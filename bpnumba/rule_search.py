@@ -8,7 +8,7 @@ import numpy as np
 
 from .features import Feature, Goal, Pool
 from .invention import beam_search, best_test, parity
-from .judging import MAX_SIZE, MISTAKE, OCCAM, SEARCHED, Judge
+from .judging import MAX_SIZE, OCCAM, SEARCHED, Judge
 
 
 class Tree(NamedTuple):
@@ -62,9 +62,8 @@ class RuleSearch:
         fitted = sum(count * math.log(total / count) for count in present)
         learned = math.lgamma(total + 1)
         learned -= sum(math.lgamma(count + prior) - math.lgamma(prior) for count in present)
-        wrong = total - max(present, default=0)
         self.pool.work += 15 + len(rows) / 100
-        return Tree(fitted + OCCAM * (learned - fitted) + MISTAKE * wrong, 1, counts)
+        return Tree(fitted + OCCAM * (learned - fitted), 1, counts)
 
     def join(self, leaf: Tree, test: Feature, yes: Tree, no: Tree) -> Tree:
         """The tree that splits a leaf by a test, unless the leaf is better as it is."""
@@ -162,7 +161,7 @@ class RuleSearch:
             chances.append(((tree.counts + self.prior) / (tree.counts.sum() + 1)).tolist())
             return str(len(chances) - 1)
 
-        if self.judge.wants("rule", tree.loss, tree.size):
+        if self.judge.wants(tree.loss, tree.size):
             self.judge.keep("rule", tree.loss, [code(tree)], chances)
 
 

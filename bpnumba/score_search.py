@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .features import Feature, Pool, combine
-from .judging import MAX_SIZE, MISTAKE, OCCAM, SEARCHED, Judge
+from .judging import MAX_SIZE, OCCAM, SEARCHED, Judge
 
 
 class Term(NamedTuple):
@@ -93,7 +93,7 @@ class ScoreSearch:
         plain = sum(feature.size == 1 for feature in features)
         loss += sum(map(self.charge, features)) - OCCAM * math.lgamma(plain + 1)  # in any order
         loss += OCCAM * (np.linalg.slogdet(hessian)[1] - np.log(ridge).sum()) / 2
-        loss += MISTAKE * weights @ (chances.argmax(axis=0) != self.judge.labels)
+        loss += 3 * max(-math.log(self.ridge), 0)  # a weak prior lets a few terms overfit
         size = len(owned) + sum(feature.size + 3 for feature in features)
         return Scores(terms, factors, chances, hessian, loss, size)
 
@@ -161,7 +161,7 @@ class ScoreSearch:
 
     def offer(self, scores: Scores) -> None:
         """Write the scores in the features' own units, with factors short enough to read."""
-        if not self.judge.wants("scores", scores.loss, scores.size):
+        if not self.judge.wants(scores.loss, scores.size):
             return
         constants, sums = [0.0] * len(self.truth), [""] * len(self.truth)
         for (label, feature, _), factor in zip(scores.terms, scores.factors.tolist()):
