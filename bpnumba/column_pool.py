@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .instructions import TOKEN, Instruction
+from .formulas import DIVIDE, LOG, MINUS, NEG, PLUS, SQUARE, TIMES
+from .instructions import Instruction
 from .interpret import Arithmetic, calculate, copy, outputs
 from .jit import kernel
 from .linear import dot
 from .programs import Program
 from .rng import mix
 
-PLUS, MINUS, TIMES, DIVIDE, LOG = (TOKEN[name] for name in ["+", "-", "*", "%", "log"])
 MAX_NODES = 15
 LEAF = -1
+VARIES, CURVED, HAS_ZERO = 1, 2, 4  # traits of an entry; a curved one holds sin, exp or the like
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,8 @@ def enumerate_pool(
     """The `count` smallest programs over `leaves` that differ on inputs [variable, row].
 
     Instructions of one or two arguments are used. A program is left out if it overflows, divides
-    by zero or takes its logarithm, or is nothing but rounding error.
+    by zero or takes its logarithm, or is nothing but rounding error. So are the many that seldom
+    serve: constants other than leaves, and a function like sin or exp of another, unless in a leaf.
     """
     rows = inputs.shape[1]
     table = _Table(
@@ -52,12 +54,12 @@ def enumerate_pool(
         np.empty(count, np.int64),
         np.empty((count, 3), np.int64),
         np.empty(count),
-        np.empty(count, np.bool_),
+        np.empty(count, np.int64),
         np.zeros(2 << count.bit_length(), np.uint64),
         np.sin(np.arange(1.0, rows + 1) ** 2),
     )
     given = np.array([outputs(leaf, inputs, exact=False) for leaf in leaves]).reshape(-1, rows)
-    tokens = np.array([each.token for each in instructions], np.int64)
+    tokens = np.array([each.token for each in instructions], np.int32)
     found = _enumerate(table, given, tokens)
     return Pool(leaves, table.columns[:found], table.sizes[:found], table.recipes[:found])
 
@@ -67,13 +69,13 @@ class _Table(NamedTuple):
     sizes: np.ndarray
     recipes: np.ndarray
     squares: np.ndarray  # each column's sum of squares
-    has_zero: np.ndarray
+    traits: np.ndarray
     seen: np.ndarray  # an open hash set of the columns' projections
     direction: np.ndarray  # an irregular vector to project on
 
 
 @kernel
-def _admit(table: _Table, entry: int, size: int, recipe: tuple[int, int, int]) -> bool:
+def _admit(table: _Table, entry: int, size: int, recipe: tuple[int, int, int], traits: int) -> bool:
     """Keep the column that was just written at `entry`, if it is sound and new."""
     column = table.columns[entry]
     square = dot(column, column)
@@ -89,10 +91,9 @@ def _admit(table: _Table, entry: int, size: int, recipe: tuple[int, int, int]) -
             return False
         slot = (slot + 1) & mask
     table.seen[slot] = key
-    zeros = 0
     for i in range(len(column)):
-        zeros += column[i] == 0
-    table.sizes[entry], table.squares[entry], table.has_zero[entry] = size, square, zeros > 0
+        traits |= HAS_ZERO * (column[i] == 0) | VARIES * (column[i] != column[0])
+    table.sizes[entry], table.squares[entry], table.traits[entry] = size, square, traits
     for i in range(3):
         table.recipes[entry, i] = recipe[i]
     return True
@@ -100,11 +101,17 @@ def _admit(table: _Table, entry: int, size: int, recipe: tuple[int, int, int]) -
 
 @kernel
 def _combine(table: _Table, entry: int, size: int, token: int, left: int, right: int) -> bool:
-    if token in (PLUS, TIMES) and left > right or token in (DIVIDE, LOG) and table.has_zero[right]:
+    traits = table.traits[left] | table.traits[right]
+    curves = token & 3 == 1 and token not in (NEG, SQUARE)
+    if not traits & VARIES or curves and traits & CURVED or token in (PLUS, TIMES) and left > right:
+        return False
+    if token in (DIVIDE, LOG) and table.traits[right] & HAS_ZERO:
         return False
     a, b = table.columns[left], table.columns[right]
     calculate(Arithmetic(False), token, table.columns[entry], a, b, b)
-    return _admit(table, entry, size, (token, left, right))
+    return _admit(
+        table, entry, size, (np.int64(token), left, right), traits & CURVED | CURVED * curves
+    )
 
 
 @kernel(allocates=True)
@@ -112,7 +119,7 @@ def _enumerate(table: _Table, leaves: np.ndarray, tokens: np.ndarray) -> int:
     found, count = 0, len(table.columns)
     for leaf in range(min(len(leaves), count)):
         copy(table.columns[found], leaves[leaf])
-        found += _admit(table, found, np.int64(1), (np.int64(LEAF), leaf, leaf))
+        found += _admit(table, found, np.int64(1), (np.int64(LEAF), leaf, leaf), np.int64(0))
     starts = np.zeros(MAX_NODES + 2, np.int64)  # where each size begins
     tries = 30 * count  # few distinct rows leave few distinct columns to find
     for size in range(2, MAX_NODES + 1):

@@ -6,6 +6,7 @@ program that `Writer` makes of a formula, and never assumes that it equals anoth
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,9 @@ def total(parts: Parts, offset: float = 0.0) -> Formula:
         offset += scale * part.offset
         for term, coefficient in part.parts if part.token == PLUS else ((part, 1.0),):
             merged[term] = merged.get(term, 0.0) + scale * coefficient
-    terms = sorted(item for item in merged.items() if item[1])
+    terms = sorted(
+        (t, round(c) * 1.0 if abs(abs(c) - 1) < 1e-14 else c) for t, c in merged.items() if c
+    )
     if not offset and len(terms) == 1 and terms[0][1] == 1:
         return terms[0][0]
     return Formula(PLUS, tuple(terms), offset)
@@ -100,6 +103,7 @@ def without_scale(formula: Formula) -> tuple[float, Formula]:
     return scale, Formula(PLUS, terms, formula.offset / scale)
 
 
+@lru_cache(maxsize=4096)  # a parent is read again for each change to it
 def call(token: int, *arguments: Formula) -> Formula:
     """An instruction applied to formulas."""
     a, b = arguments[0], arguments[-1]
@@ -165,6 +169,7 @@ class Writer:
 
     def __init__(self, instructions: Sequence[Instruction]) -> None:
         self.instructions, self.tokens = instructions, {each.token for each in instructions}
+        self.postfix = lru_cache(maxsize=4096)(self._postfix)
 
     def program(self, formula: Formula) -> Program:
         postfix = self.postfix(formula)
@@ -175,7 +180,7 @@ class Writer:
     def allows(self, program: Program) -> bool:
         return all(token in self.tokens for token in program.code.tolist() if token & 3)
 
-    def postfix(self, formula: Formula) -> Postfix:
+    def _postfix(self, formula: Formula) -> Postfix:
         if formula.token == PLUS:
             return self._sum(formula)
         if formula.token == TIMES:

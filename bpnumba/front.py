@@ -61,14 +61,18 @@ class Front:
         if not self.writer.allows(program) or not np.isfinite(program.numbers).all():
             return None
         goal = max(self._bar(size) / judge.luck(program), judge.exact)
-        program, error, evaluations = tune(program, judge.rows, free, goal)
+        program, error, evaluations = tune(program, judge.rows, free, goal, judge.exact)
         self.budget.spend(evaluations * rows * (size + len(free) ** 2 // 8) // 2)
         if not error <= goal:
             return None
         self.budget.spend(80_000 + (3000 + 2 * rows) * size)
         simpler = self.writer.program(read(program))
         if len(simpler) < size and self.writer.allows(simpler):
-            program, size = simpler, len(simpler)
+            program = simpler
+        if error <= judge.exact:
+            neater = (self.writer.program(read(snapped(program, gap))) for gap in (1e-7, 1e-10))
+            program = next(filter(self._is_exact, neater), program)
+        size = len(program)
         entry = Entry(program, judge.expected(program))
         if not entry.error < self._bar(size) * (1 - 1e-6):
             return None
@@ -77,6 +81,10 @@ class Front:
             self.best[size] = entry
         self.solved |= entry.error < judge.exact
         return entry
+
+    def _is_exact(self, program: Program) -> bool:
+        self.budget.spend(200_000)
+        return self.writer.allows(program) and self.judge.error(program) <= self.judge.exact
 
     def _bar(self, size: int) -> float:
         """The error to beat: that of this size, and nearly that of any smaller one."""
@@ -88,13 +96,14 @@ class Front:
         while not entry.polished and not self.budget.spent:
             entry.polished, program, exact = True, entry.program, entry.error < self.judge.exact
             self.budget.spend(200_000 + 8000 * len(program))
-            if exact:
-                formulas = [read(snapped(program, tolerance)) for tolerance in (1e-7, 1e-10)]
-            else:
-                formulas = [read(each) for each in constrained(program, self.judge.rows)]
-            offered = [self.offer(formula, loose=False) for formula in formulas]
+            options = () if exact else constrained(program, self.judge.rows)
+            offered = [self.offer(read(option), loose=False) for option in options]
             if not any(offered) and entry is self.leader():
                 formulas = shortest(read(program), self.writer, self.budget, 8 if exact else 1)
                 offered = [self.offer(formula, loose=False) for formula in formulas]
-            rivals = [entry, *filter(None, offered)]
-            entry = min(rivals, key=lambda e: math.log(e.error) + 0.01 * len(e.program))
+            plainer = [e for e in offered if e and (exact or _length(e) < _length(entry))]
+            entry = min([entry, *plainer], key=lambda e: math.log(e.error) + 0.01 * len(e.program))
+
+
+def _length(entry: Entry) -> int:
+    return len(entry.program) + len(fitted(entry.program))

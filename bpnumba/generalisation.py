@@ -7,7 +7,7 @@ import numpy as np
 
 from .formulas import COS, DIVIDE, LOG, MINUS, NEG, PLUS, POW, SIN, SQRT, SQUARE, TIMES
 from .instructions import CONSTANT
-from .interpret import trace
+from .interpret import outputs, trace
 from .linear import orthonormal
 from .problems import Problem
 from .programs import Program
@@ -53,6 +53,10 @@ class Judge:
         basis, residual = orthonormal(roots, roots * line), self.rows.weights * (target - self.mean)
         self.baseline = _left_out(residual - (basis @ residual) @ basis, basis)
 
+    def error(self, program: Program) -> float:
+        inputs, target, weights = self.rows
+        return float(np.sum((weights * (target - outputs(program, inputs, exact=False))) ** 2))
+
     def luck(self, program: Program) -> float:
         """The factor by which picking this structure out of many flatters its error."""
         code, columns = program.code.tolist(), len(self.probes)
@@ -88,8 +92,7 @@ class Judge:
         """The error to expect on new rows. Exact fits rank below `exact`, the plainest first."""
         tape = differentiate(program, self.rows)
         if tape.residual @ tape.residual <= self.exact:
-            words = str(program)
-            blemishes = min(self.risk(program), 0.2) + 0.1 * words.count("x") + 0.001 * len(words)
+            blemishes = min(self.risk(program), 0.2) + 0.05 * str(program).count("x")
             return self.exact * (len(program) + len(fitted(program)) + blemishes) / 1000
         losses = _left_out(tape.residual, orthonormal(tape.slopes[fitted(program, loose=True)]))
         error, gains = losses.sum(), self.baseline - losses

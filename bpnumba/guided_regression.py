@@ -32,10 +32,8 @@ EPOCH = 500_000_000  # work between two restarts
 def explore(problem: Problem, settings: GuidedSettings, seed: int) -> Iterator[list[Program]]:
     """The front so far, by size: at once, and then many times a second until the budget ends."""
     run = Run(problem, settings, seed)
-    while True:
+    while not run.finished:
         yield run.advance()
-        if run.finished:
-            return
 
 
 @np.errstate(all="ignore")
@@ -51,16 +49,15 @@ def search(problem: Problem, settings: GuidedSettings, seed: int) -> Outcome:
     """A benchmark run, with `sqrt`, `square` and `pow` added to the problem's instructions."""
     names = " ".join(each.name for each in problem.instructions) + " sqrt square pow"
     run = Run(replace(problem, instructions=arithmetic(names)), settings, seed)
-    front, history = run.front, {"generation": [], "error": []}  # type: Front, dict[str, list]
-    while True:
+    front, moves, errors, program = run.front, [], [], None
+    while not run.finished:
         run.advance()
-        program = front.shown(front.leader())
-        if run.finished or not history["error"] or program is not last:
-            last, error = program, problem.error(outputs(program, problem.inputs))
-        history["generation"].append(run.moves)
-        history["error"].append(error)
-        if run.finished:
-            return Outcome(program, run.moves, front.offers, front.nodes / front.offers, history)
+        if program is not (program := front.shown(front.leader())):
+            error = problem.error(outputs(program, problem.inputs))
+        moves.append(run.moves)
+        errors.append(error)
+    history = {"generation": moves, "error": errors}
+    return Outcome(program, run.moves, front.offers, front.nodes / front.offers, history)
 
 
 class Run:
@@ -118,7 +115,9 @@ class Run:
             while budget.work < end:
                 start, noisy = budget.work, front.leader().error > NOISY
                 planting = owed > 0
-                front.polish(parent := self._parent())
+                parent = self._parent()
+                if self.rng.random() < 0.5:
+                    front.polish(parent)
                 if planting:
                     yield plant(supply, parent.program)
                 else:

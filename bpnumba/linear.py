@@ -168,21 +168,22 @@ class Regression(NamedTuple):
         if not basis[-4].any():
             return [terms]
         squares, (along, a, b, c) = project(self.columns, self.weights, basis[-4:])
-        outside = a * a + b * b + c * c > DEPENDENT**2 * squares
-        single = np.flatnonzero(~outside & (along * along > 1e-10 * squares))
+        rest = a * a + b * b + c * c
+        outside = rest > 1e-14 * along**2 + 1e-26 * squares
+        single = np.flatnonzero(~outside & (along**2 > 1e-18 * squares))
         if len(single):
             return [[*terms, int(single[np.argmin(self.sizes[single])])]]
         order = np.flatnonzero(outside)
         ratios = (a / c)[order]
         ranks = np.argsort(ratios)
         order, ratios = order[ranks], ratios[ranks]
-        close = np.flatnonzero(np.diff(ratios) < 1e-8 * np.abs(ratios[1:]))
+        close = np.flatnonzero(np.diff(ratios) < 1e-7 * np.abs(ratios[1:]))
         i, j = order[close], order[close + 1]
 
         def gap(values: np.ndarray) -> np.ndarray:
             return np.abs(values[i] * c[j] / (values[j] * c[i]) - 1)
 
         # Columns that are parallel with the target left in say nothing about it.
-        pairs = np.column_stack([i, j])[(gap(b) < 1e-7) & (gap(along) > 1e-3)]
+        pairs = np.column_stack([i, j])[(gap(b) < 1e-6) & (gap(along) > 1e-3)]
         smallest = np.argsort(self.sizes[pairs].sum(axis=1), kind="stable")[:2]
         return [[*terms, *pair] for pair in pairs[smallest].tolist()]

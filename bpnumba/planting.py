@@ -25,7 +25,7 @@ def plant(supply: Supply, parent: Program) -> Iterator[Formula]:
     used += [i for i in f.variables(formula) if i not in used and rng.random() < 0.5]
     leaves = [f.variable(i) for i in rng.permutation(used)] + supply.parts(formula, 3)
     count = 80_000 // max(len(rows.target), 100)
-    terms = supply.pool(leaves, rows, supply.instructions(), count)
+    terms = supply.pool(leaves, rows, supply.instructions(len(leaves)), count)
     terms = terms | supply.bent(terms, count // 2) | terms.first(count // 6).logarithms()
     # What refitting the constants would do anyway is no merit of a term's.
     basis = orthonormal(tape.slopes[fitted(parent, loose=True)], rows.weights)

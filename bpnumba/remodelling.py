@@ -24,6 +24,7 @@ class Hole(NamedTuple):
     old: Formula
     wanted: Rows
     fill: Callable[[Formula], Formula] = lambda formula: formula
+    settled: tuple[int, ...] = ()  # the variables in the parts around it
 
 
 def straight_lines(supply: Supply) -> Iterator[Formula]:
@@ -54,20 +55,25 @@ def remodel(supply: Supply, parent: Formula, noisy: bool) -> Iterator[Formula]:
     exact = not bend and rng.random() < (0.3 if noisy else 1.0)
     rows = supply.sample(256 if noisy and not exact else 64)
     hole = Hole(parent, rows)
-    while hole.old.token in (f.PLUS, f.TIMES) and hole.old.parts and rng.random() < 0.65:
+    while hole.old.token in (f.PLUS, f.TIMES) and hole.old.parts:
+        only_scales = hole.old.token == f.PLUS and len(hole.old.parts) == 1
+        if not only_scales and (len(hole.old.parts) == 1 or rng.random() < 0.35):
+            break
         hole = _deeper(supply, hole)
-    used = f.variables(hole.old)
-    if hole.old is parent and rng.random() < 0.7 or not used:
-        used = supply.variables(MAX_VARIABLES if rng.random() < 0.6 else int(rng.integers(2, 7)))
-    elif rng.random() < 0.3:
-        used = sorted({*used, *supply.variables(2, parent)})
+    if rng.random() < 0.35:
+        used = f.variables(hole.old) + supply.variables(int(rng.integers(1, 3)), parent)
+    else:
+        used = supply.variables(MAX_VARIABLES if rng.random() < 0.7 else int(rng.integers(2, 7)))
+        used = [i for i in used if i not in hole.settled] + f.variables(hole.old)
+    used = sorted(set(used))
     used = rng.permutation(used)[:MAX_VARIABLES].tolist()
     leaves = supply.parts(parent, int(rng.integers(4)))
     # A part may be all that its variables are there for.
     covered = f.variables(leaves[0]) if leaves and rng.random() < 0.4 else []
     leaves += [variable(i) for i in used if i not in covered]
+    leaves = leaves[: rng.integers(1, 4)] if rng.random() < 0.3 else leaves
+    instructions = supply.instructions(len(leaves))
     leaves += [f.constant(2)] if rng.random() < 0.2 else []
-    instructions = supply.instructions()
     count = int(math.exp(rng.uniform(7.3, 9.8))) * 64 // max(64, len(rows.target))
     if bend:
         instructions = [each for each in instructions if each.arity == 2]
@@ -78,7 +84,8 @@ def remodel(supply: Supply, parent: Formula, noisy: bool) -> Iterator[Formula]:
     if not {f.PLUS, f.TIMES} <= supply.writer.tokens:  # then a linear model may not be writable
         gaps = np.abs((terms.columns - hole.wanted.target) * hole.wanted.weights).sum(axis=1)
         yield hole.fill(terms.formula(int(np.argmin(gaps))))
-    learner = _Learner(supply, terms, used, exact, greedy=not exact or rng.random() < 0.4)
+    scales = supply.varying.tolist() if len(supply.varying) <= MAX_VARIABLES else used
+    learner = _Learner(supply, terms, scales, exact, greedy=not exact or rng.random() < 0.4)
     yield from map(hole.fill, learner.models(hole.wanted, instructions))
 
 
@@ -105,7 +112,12 @@ def _deeper(supply: Supply, hole: Hole) -> Hole:
     if adds and (len(rest) == 1 or rng.random() < 0.7):
         inner = max(rest, key=lambda part: len(f.variables(part[0])))[0]
     undone = (wanted - values, weights) if adds else (wanted / values, weights * np.abs(values))
-    return Hole(inner, Rows(inputs, *undone), lambda new: hole.fill(call(old.token, known, new)))
+    return Hole(
+        inner,
+        Rows(inputs, *undone),
+        lambda new: hole.fill(call(old.token, known, new)),
+        (*hole.settled, *f.variables(known)),
+    )
 
 
 class _Learner(NamedTuple):
@@ -175,8 +187,11 @@ class _Learner(NamedTuple):
             budget.spend(sweep * len(path))
         if self.exact:
             smallest = np.argsort(terms.sizes, kind="stable")[: 2 * rows].tolist()
-            smallest = model.independent(path[-1] + smallest)
-            for base in (path[-1], smallest[: int(rows * rng.uniform(0.2, 0.75))]):
+            smallest = model.independent(path[0] + smallest)
+            for base in (
+                path[rng.integers(len(path))],
+                smallest[: int(rows * rng.uniform(0.2, 0.75))],
+            ):
                 budget.spend(2 * sweep)
                 for chosen in model.complete(base, rng):
                     slopes, offset, error = model.fit(chosen, 0.0)

@@ -34,7 +34,9 @@ def rewritings(formula: Formula) -> Iterator[Formula]:
         others = parts[:i] + parts[i + 1 :]
         if formula.token == f.TIMES and part.token == f.PLUS:
             terms = [*part.parts, (f.ONE, part.offset)] if part.offset else part.parts
-            units = [total([term]) for term in terms] + [f.constant(-1)]
+            units = [total([term]) for term in terms] + [
+                f.constant(c) for c in (-1, *(c for _, c in terms))
+            ]
             units += [product([(base, -p / number)]) for base, p in others]
             units += [product((base, -p / number) for base, p in others)]
             for unit in units:

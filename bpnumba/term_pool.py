@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -78,9 +79,11 @@ class Supply:
         scores += self.rng.gumbel(size=len(scores)) * self.rng.random() / 2
         return self.varying[np.argsort(-scores)[:count]].tolist()
 
-    def instructions(self) -> list[Instruction]:
-        every = self.writer.instructions
-        return [each for each in every if self.rng.random() < CHANCES.get(each.token, 0.3)]
+    def instructions(self, leaves: int) -> list[Instruction]:
+        """Some instructions: the fewer the leaves, the more a pool has room for."""
+        chances = [CHANCES.get(each.token, 0.3) for each in self.writer.instructions]
+        taken = self.rng.random(len(chances)) < np.power(chances, min(leaves / 4, 1))
+        return list(compress(self.writer.instructions, taken))
 
     def parts(self, formula: Formula, count: int) -> list[Formula]:
         """Small subformulas, as they stand or without their constants."""
@@ -135,6 +138,8 @@ def _substituted(formula: Formula, argument: Formula) -> Formula:
 def _plain(formula: Formula) -> Formula:
     """A sum or a product with only the signs of its coefficients or exponents."""
     signs = [(part, math.copysign(1, number)) for part, number in formula.parts]
+    if len(variables := [sign for sign in signs if not sign[0].parts]) > 1:
+        signs = variables if formula.token in (f.PLUS, f.TIMES) else signs
     return f.rebuilt(formula._replace(offset=0.0), signs)
 
 

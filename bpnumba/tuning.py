@@ -45,6 +45,7 @@ def _chain_rule(instruction: Instruction) -> object:
             if binary:
                 by_b[i] = by_result[i] * second
 
+    loop.__qualname__ += str(instruction.token)  # cached code is linked by name
     return loop
 
 
@@ -111,11 +112,13 @@ def _solve(system: np.ndarray, damping: float, work: np.ndarray) -> None:
 
 
 @kernel(allocates=True)
-def _tune(tape: Tape, rows: Rows, free: np.ndarray, goal: float) -> tuple[float, int]:
+def _tune(tape: Tape, rows: Rows, free: np.ndarray, goal: float, exact: float) -> tuple[float, int]:
     """Levenberg-Marquardt. Returns the squared error, and the number of evaluations."""
     count, moving = len(free), np.ones(len(tape.code), np.bool_)
     _link(tape, rows)
     error, evaluations = _forward(tape, rows, moving), 1
+    if error <= exact:  # a step would only add rounding errors to round constants
+        return error, evaluations
     for node in range(len(moving)):
         moving[node] = False
         for i in range(count):
@@ -156,13 +159,15 @@ def _blank(program: Program, rows: Rows) -> Tape:
     return Tape(program.code, program.numbers.copy(), links, traces[0], traces[1], np.empty(count))
 
 
-def tune(program: Program, rows: Rows, free: np.ndarray, goal: float) -> tuple[Program, float, int]:
+def tune(
+    program: Program, rows: Rows, free: np.ndarray, goal: float, exact: float
+) -> tuple[Program, float, int]:
     """Fit the constants at the nodes `free`, giving up once the error `goal` is out of reach.
 
     Returns the fitted program, its sum of squared residuals and the number of evaluations.
     """
     tape = _blank(program, rows)
-    error, evaluations = _tune(tape, rows, free, goal)
+    error, evaluations = _tune(tape, rows, free, goal, exact)
     return Program(program.code, tape.numbers), error, evaluations
 
 
