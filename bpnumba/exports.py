@@ -153,6 +153,9 @@ def _latex_node(instruction: Instruction, arguments: list[tuple[str, int]]) -> t
     if instruction.table is not None:
         return f"{_latex_text(instruction.name)}({', '.join(a for a, _ in arguments)})", ATOM
     name, binding = instruction.name, instruction.binding
+    if name == "if" and arguments[2][1] == 0:  # else if: one more case
+        (test, _), (yes, _), (rest, _) = arguments
+        return rest.replace("{cases}", rf"{{cases}} {yes} & \text{{if }} {test} \\", 1), 0
     if name not in ("+", "-", "*", "neg", "square"):  # the others bracket their own arguments
         inner = {"if": 0, "<": ATOM, "=": ATOM}.get(name, POWER)
         return _substitute(LATEX[name], [a for a, _ in arguments]), inner

@@ -92,25 +92,30 @@ def _save(model: "Model", arguments: Namespace) -> None:
 
 def fit(arguments: Namespace) -> None:
     from . import algebras, circuits
-    from .configs import configure
+    from .configs import GuidedSettings, configure
 
     changes = dict(change.partition("=")[::2] for change in arguments.set)
     if arguments.time is not None:
         changes["time"] = arguments.time
     settings = configure(arguments.config, changes)
     seed = arguments.seed = number("--seed", arguments.seed, 0, 2**63 - 1)
+    arguments.jobs = number("--jobs", arguments.jobs, 1, 1024)
     _check_writable(arguments.out or Path("new.model.json"), arguments.file, arguments.wanted)
     suffix = arguments.file.suffix.lower()
+    if suffix not in (*algebras.SUFFIXES, *circuits.SUFFIXES):
+        _refuse(arguments, ("term", "wanted"), "a table")
+        return _fit_table(settings, arguments)
+    _refuse(arguments, TABLE_OPTIONS, "a circuit or an algebra")
+    if not isinstance(settings, GuidedSettings):
+        raise InputError("only BPGPX fits circuits and algebras")
+    if arguments.jobs > 1:
+        _say("circuits and algebras are searched on one core")
     if suffix in algebras.SUFFIXES:
-        _refuse(arguments, TABLE_OPTIONS, "an algebra")
         models = algebras.fit(arguments.file, settings, seed, arguments.term, arguments.wanted)
         _fit_exactly(models, algebras.summary, arguments)
-    elif suffix in circuits.SUFFIXES:
-        _refuse(arguments, (*TABLE_OPTIONS, "term", "wanted"), "a circuit")
-        _fit_exactly(circuits.fit(arguments.file, settings, seed), circuits.summary, arguments)
     else:
-        _refuse(arguments, ("term", "wanted"), "a table")
-        _fit_table(settings, arguments)
+        _refuse(arguments, ("term", "wanted"), "a circuit")
+        _fit_exactly(circuits.fit(arguments.file, settings, seed), circuits.summary, arguments)
 
 
 def _fit_exactly(models: Iterator["Model"], summary: Any, arguments: Namespace) -> None:
@@ -118,7 +123,7 @@ def _fit_exactly(models: Iterator["Model"], summary: Any, arguments: Namespace) 
     try:
         for best in models:
             if time.monotonic() >= due:
-                _say(f"best so far: {summary(best).splitlines()[0][:100]}")
+                _say(f"best so far: {summary(best).splitlines()[-1]}")
                 due = time.monotonic() + 1
     finally:  # Ctrl-C keeps the best so far
         if best:
@@ -128,7 +133,6 @@ def _fit_exactly(models: Iterator["Model"], summary: Any, arguments: Namespace) 
 
 def _fit_table(settings: Settings, arguments: Namespace) -> None:
     arguments.holdout = number("--holdout", arguments.holdout, 0.0, 0.9)
-    arguments.jobs = number("--jobs", arguments.jobs, 1, 1024)
     if arguments.max_size is not None:
         arguments.max_size = number("--max-size", arguments.max_size, 1, 10**6)
     with extras():

@@ -60,10 +60,15 @@ class ScoreSearch:
     def cost(self, scores: Scores) -> float:
         return scores.loss + self.judge.price * scores.size
 
-    def charge(self, feature: Feature) -> float:
-        """For naming a term. A plain variable is expected, and so costs less."""
+    def charge(self, feature: Feature, earlier: int) -> float:
+        """For naming a term, beside `earlier` ones.
+
+        Variables are expected, and the more of them have proved useful, the likelier is the next.
+        """
         nats = feature.nats + math.log(len(self.scored))
-        return OCCAM * nats if feature.size == 1 else SEARCHED * nats
+        return SEARCHED * (
+            max(nats - math.log(earlier + 1) - 1, 0.3) if feature.size == 1 else nats
+        )
 
     def fit(self, terms: list[Term], factors: np.ndarray) -> Scores:
         """Newton's method with a ridge; the loss is Laplace's estimate of the evidence."""
@@ -90,8 +95,8 @@ class ScoreSearch:
             if step @ slope < 0.02:
                 break
         features = [term.feature for term in terms if term.feature]
-        plain = sum(feature.size == 1 for feature in features)
-        loss += sum(map(self.charge, features)) - OCCAM * math.lgamma(plain + 1)  # in any order
+        features.sort(key=lambda feature: feature.size)
+        loss += sum(self.charge(feature, earlier) for earlier, feature in enumerate(features))
         loss += OCCAM * (np.linalg.slogdet(hessian)[1] - np.log(ridge).sum()) / 2
         loss += 3 * max(-math.log(self.ridge), 0)  # a weak prior lets a few terms overfit
         size = len(owned) + sum(feature.size + 3 for feature in features)
@@ -112,7 +117,12 @@ class ScoreSearch:
             if self.rng.random() < 0.5:
                 parent = pool.some(parents * 2 + pool.some(pool.variables, len(parents) + 1), 1)[0]
         columns = np.array([atom.values for atom in atoms], float)
-        prices = np.array([self.charge(a) + self.judge.price * a.size for a in atoms])
+        prices = np.array(
+            [
+                self.charge(a, len(scores.terms) - len(self.scored)) + self.judge.price * a.size
+                for a in atoms
+            ]
+        )
         if parent:
             columns = np.vstack([columns, columns * parent.values])
             extra = SEARCHED * (parent.nats + 1.5) + self.judge.price * (parent.size + 1)
@@ -152,7 +162,8 @@ class ScoreSearch:
             return scores
         worth = scores.factors**2 / np.diag(np.linalg.inv(scores.hessian)) / 2
         prices = [
-            self.charge(f) + self.judge.price * f.size if f else 0 for _, f, _ in scores.terms
+            self.charge(f, len(older)) + self.judge.price * f.size if f else 0
+            for _, f, _ in scores.terms
         ]
         idlest = older[(worth - prices)[older].argmin()]
         if worth[idlest] > prices[idlest] + 3 + 3 * self.judge.price:

@@ -169,8 +169,9 @@ def _read_workbook(file: BinaryIO, name: str | None) -> Table:
             if name and name not in book.sheetnames:
                 raise InputError(f"no sheet is called {name!r}; there are {book.sheetnames}")
             sheets = [book[name]] if name else book.worksheets
-            sheet = max(sheets, key=lambda each: (each.max_row or 0) * (each.max_column or 0))
-            sheet.reset_dimensions()  # some programs write them wrongly
+            for each in sheets:
+                each.reset_dimensions()  # some programs write them wrongly
+            sheet = max(sheets, key=lambda each: sum(map(len, islice(each.values, 200))))
             table = _gather((["" if c is None else str(c) for c in r] for r in sheet.values), "")
             if len(sheets) > 1:
                 table.notes.append(f"read the sheet {sheet.title!r}; --sheet names another")
