@@ -98,6 +98,8 @@ def without_scale(formula: Formula) -> tuple[float, Formula]:
     if len(formula.parts) == 1 and not formula.offset:
         return scale, first
     if abs(formula.offset) == 1 or any(abs(c) == 1 for _, c in formula.parts):
+        scale = -1.0 if formula.offset <= 0 and all(c < 0 for _, c in formula.parts) else 1.0
+    if scale == 1:
         return 1.0, formula
     terms = tuple((term, c / scale) for term, c in formula.parts)
     return scale, Formula(PLUS, terms, formula.offset / scale)
@@ -123,13 +125,32 @@ def call(token: int, *arguments: Formula) -> Formula:
             return constant(math.nan)
     if token == EXP and a.token == PLUS and 0 < abs(a.offset) < 200:
         return total([(call(EXP, total(a.parts)), math.exp(a.offset))])
+    if token == EXP and a.token == PLUS and any(term.token == LOG for term, _ in a.parts):
+        return product(
+            (term.parts[0][0] if term.token == LOG else call(EXP, term), c) for term, c in a.parts
+        )
     if (token, a.token) in ((EXP, LOG), (LOG, EXP)):
         return a.parts[0][0]
     if token == LOG and (scaled := without_scale(a))[0] not in (0, 1):
         return total([(call(LOG, scaled[1]), 1.0)], math.log(abs(scaled[0])))
-    if token in (SIN, COS) and a.token == PLUS and all(c < 0 for _, c in a.parts):
-        return total([(call(token, call(NEG, a)), -1.0 if token == SIN else 1.0)])
+    if token == LOG and a.token == TIMES and len(a.parts) == 1:
+        return total([(call(LOG, a.parts[0][0]), a.parts[0][1])])
+    if token in (SIN, COS) and a.token == PLUS:
+        return _wave(token, a)
     return Formula(token, tuple((each, 1.0) for each in arguments))
+
+
+def _wave(token: int, angle: Formula) -> Formula:
+    """A sine or cosine, with a positive frequency and a small phase."""
+    sign, quarters = 1.0, angle.offset / (math.pi / 2)
+    if all(c < 0 for _, c in angle.parts):
+        sign, quarters, angle = -1.0 if token == SIN else 1.0, -quarters, call(NEG, angle)
+    if abs(quarters) < 1e6:
+        turn = round(quarters) if abs(quarters - round(quarters)) < 0.1 else 2 * round(quarters / 2)
+        angle = total([(angle, 1.0)], -turn * math.pi / 2)
+        quadrant = turn + (token == COS)
+        sign, token = -sign if quadrant & 2 else sign, COS if quadrant & 1 else SIN
+    return total([(Formula(token, ((angle, 1.0),)), sign)])
 
 
 def rebuilt(formula: Formula, parts: Parts) -> Formula:
@@ -224,6 +245,8 @@ class Writer:
             (above if over else below).append(self._power(base_code, size))
         if scale == -1 and above and NEG in self.tokens:
             above[0] = [*above[0], NEG]
+        elif scale in range(2, 9) and TIMES not in self.tokens:
+            return _ratio(above, below) + [*_ratio(above, below), PLUS] * (int(scale) - 1)
         elif scale != 1:
             above.insert(0, [float(scale)])
         return _ratio(above, below)

@@ -67,7 +67,7 @@ class Front:
             return None
         self.budget.spend(80_000 + (3000 + 2 * rows) * size)
         simpler = self.writer.program(read(program))
-        if len(simpler) < size and self.writer.allows(simpler):
+        if len(simpler) <= size and self.writer.allows(simpler):
             program = simpler
         if error <= judge.exact:
             neater = (self.writer.program(read(snapped(program, gap))) for gap in (1e-7, 1e-10))
@@ -96,7 +96,8 @@ class Front:
         while not entry.polished and not self.budget.spent:
             entry.polished, program, exact = True, entry.program, entry.error < self.judge.exact
             self.budget.spend(200_000 + 8000 * len(program))
-            options = () if exact else constrained(program, self.judge.rows)
+            limit = math.inf if exact else 0.1 + 15 / self.judge.count
+            options = constrained(program, self.judge.rows, limit)
             offered = [self.offer(read(option), loose=False) for option in options]
             if not any(offered) and entry is self.leader():
                 formulas = shortest(read(program), self.writer, self.budget, 8 if exact else 1)

@@ -8,14 +8,16 @@ import numpy as np
 from .formulas import COS, DIVIDE, LOG, MINUS, NEG, PLUS, POW, SIN, SQRT, SQUARE, TIMES
 from .instructions import CONSTANT
 from .interpret import outputs, trace
-from .linear import orthonormal
+from .linear import Regression, orthonormal
 from .problems import Problem
 from .programs import Program
 from .tuning import Rows, differentiate
 
-PROBES = 384
+MAX_CELLS = 500_000  # of the sample
+PROBES = 512
 BEND = 5.0  # what a search gains by luck from one nonlinear instruction, in units of chi-squared
-DOUBT = 1.0
+DOUBT = 2.0
+STRAYING = 0.5
 NODE = 0.004  # the share of the error that a node must remove to be worth reading
 NEAR = 0.02  # the most R-squared that is given up for a smaller formula
 
@@ -38,6 +40,7 @@ class Judge:
     """A sample of a problem's rows. Errors are shares of the target's variance: 1 - R-squared."""
 
     def __init__(self, problem: Problem, limit: int, rng: np.random.Generator) -> None:
+        limit = min(limit, 200 + MAX_CELLS // (len(problem.inputs) + 1))
         chosen, weights = _sample(problem, limit, rng)
         inputs = np.ascontiguousarray(problem.inputs[:, chosen], np.float64)
         target, roots = np.array(problem.target[chosen], np.float64), np.sqrt(weights)
@@ -46,12 +49,20 @@ class Judge:
         self.rows = Rows(inputs, target, roots / spread)
         self.count = 1 / (weights @ weights)  # of equally weighted rows that would tell as much
         self.exact = max(1e-22, (1e-14 * self.mean / spread) ** 2)  # rounding error
-        self.probes = _probes(inputs, rng)
-        self.middle, self.range = target.min() / 2 + target.max() / 2, np.ptp(target) or 1.0
         # The straight line that a formula must clearly beat; level, if there are many columns.
-        line = inputs if len(inputs) <= min(50, self.count / 3) else inputs[:0]
-        basis, residual = orthonormal(roots, roots * line), self.rows.weights * (target - self.mean)
-        self.baseline = _left_out(residual - (basis @ residual) @ basis, basis)
+        self.probes, self.spread = _probes(inputs, rng), spread
+        used = len(inputs) if len(inputs) <= min(50, self.count / 3) else 0
+        line = Regression(inputs, np.ones(len(inputs)), target, roots)
+        slopes, offset, _ = line.fit(list(range(used)), 0.0)
+        terms, coefficients = list(slopes), np.array(list(slopes.values()))
+        self.line, self.probed_line = (
+            offset + coefficients @ x[terms] for x in (inputs, self.probes)
+        )
+        basis = orthonormal(roots, roots * inputs[terms])
+        self.baseline = _left_out(self.rows.weights * (target - self.line), basis)
+        # Luck goes further where a few rows hold most of the error.
+        kurtosis = len(target) * (self.baseline @ self.baseline) / self.baseline.sum() ** 2
+        self.bend = BEND * float(np.fmin(np.fmax(kurtosis / 3, 1), 3)) / self.count
 
     def error(self, program: Program) -> float:
         inputs, target, weights = self.rows
@@ -65,13 +76,16 @@ class Judge:
         bends = sum(token & 3 > 0 and token not in (PLUS, MINUS, TIMES, NEG) for token in code)
         bends += max(len(leaves) - terms + (code[-2:-1] == [CONSTANT]), len(leaves) - used)
         subsets = math.log(math.comb(columns, min(used, columns // 2)))
-        return math.exp(min((BEND * bends + 1.5 * subsets) / self.count, 50))
+        return math.exp(min(self.bend * bends + 2 * subsets / self.count, 50))
 
-    def risk(self, program: Program) -> float:
+    def risk(self, program: Program, fitted_outputs: np.ndarray) -> float:
         """From 0 up to 3: how wild a program is between and just outside the rows."""
         values = trace(program, self.probes, exact=False)
-        excess = np.maximum(np.abs(values[-1] - self.middle) / self.range - 0.75, 0)
-        risk, vanishes = 20 * float(excess @ excess) / PROBES, []
+        # How much further it strays from the line and the mean on probes than on known rows.
+        away = np.minimum(np.abs(values[-1] - self.probed_line), np.abs(values[-1] - self.mean))
+        known = np.sum((self.rows.weights * (fitted_outputs - self.line)) ** 2)
+        excess = max(np.mean((away / self.spread) ** 2) - known, 0) / max(self.baseline.sum(), 0.01)
+        risk, vanishes = STRAYING * excess / math.sqrt(self.count), []
         lows, highs = values.min(axis=1).tolist(), values.max(axis=1).tolist()
         for node, token in enumerate(program.code.tolist()):
             arity = token & 3
@@ -79,9 +93,9 @@ class Judge:
             if token == DIVIDE and zero[1] or token == POW and zero[0] and lows[node - 1] < 0:
                 risk += 1.0
             elif token == LOG and zero[0] or token == SQRT and lows[node - 1] < 0:
-                risk += 0.05 + BEND / self.count
+                risk += 0.05 + self.bend
             elif token in (SIN, COS):  # fast waves fit noise
-                risk += BEND * math.log1p((highs[node - 1] - lows[node - 1]) / 3) / self.count
+                risk += self.bend * math.log1p((highs[node - 1] - lows[node - 1]) / 3)
             inherited = (
                 token in (TIMES, SQUARE, SQRT, POW, DIVIDE) and zero[0] | zero[-(token == TIMES)]
             )
@@ -92,14 +106,16 @@ class Judge:
         """The error to expect on new rows. Exact fits rank below `exact`, the plainest first."""
         tape = differentiate(program, self.rows)
         if tape.residual @ tape.residual <= self.exact:
-            blemishes = min(self.risk(program), 0.2) + 0.05 * str(program).count("x")
+            blemishes = min(self.risk(program, tape.values[-1]), 0.2) + 0.05 * str(program).count(
+                "x"
+            )
             return self.exact * (len(program) + len(fitted(program)) + blemishes) / 1000
         losses = _left_out(tape.residual, orthonormal(tape.slopes[fitted(program, loose=True)]))
         error, gains = losses.sum(), self.baseline - losses
         if gains.sum() > 0:  # an edge over the line that rests on few rows is mostly luck
             doubt = DOUBT * len(gains) * gains.var() / gains.sum() ** 2
             error *= (self.baseline.sum() / error) ** min(doubt, 1)
-        error *= self.luck(program) * (1 + self.risk(program))
+        error *= self.luck(program) * (1 + self.risk(program, tape.values[-1]))
         return max(float(error), self.exact) if error < math.inf else math.inf
 
 
@@ -125,15 +141,20 @@ def _left_out(residual: np.ndarray, basis: np.ndarray) -> np.ndarray:
 
 
 def _probes(inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Plausible new rows: known ones with some values moved, within or just past their range."""
-    low, high = inputs.min(axis=1, keepdims=True), inputs.max(axis=1, keepdims=True)
-    margin = (high - low) * 0.15
-    # A column that keeps to one side of zero is taken to stay there.
-    lowest = np.where(low >= 0, np.maximum(low - margin, low / 3), low - margin)
-    highest = np.where(high <= 0, np.minimum(high + margin, high / 3), high + margin)
-    probes = inputs[:, rng.integers(inputs.shape[1], size=PROBES)]
-    moved = lowest + (highest - lowest) * np.clip(rng.uniform(-0.3, 1.3, probes.shape), 0, 1)
-    return np.ascontiguousarray(np.where(rng.random(probes.shape) < 0.2, moved, probes))
+    """Plausible new rows: known ones with some values moved, or pushed out from the middle."""
+    low, lower, middle, upper, high = np.quantile(inputs, [0, 0.04, 0.5, 0.96, 1], axis=1)[
+        ..., None
+    ]
+    # A long tail goes on, and a column that keeps to one side of zero is taken to stay there.
+    lowest = low - np.maximum(0.1 * (high - low), lower - low)
+    highest = high + np.maximum(0.1 * (high - low), high - upper)
+    lowest = np.where(low >= 0, np.maximum(lowest, low / 3), lowest)
+    highest = np.where(high <= 0, np.minimum(highest, high / 3), highest)
+    probes = inputs.take(rng.integers(inputs.shape[1], size=PROBES), axis=1)
+    moved = lowest + (highest - lowest) * rng.uniform(-0.3, 1.3, probes.shape)
+    pushed = middle + (probes - middle) * rng.uniform(1, 2, PROBES)
+    probes = np.where(rng.random(probes.shape) < 0.2, moved, probes)
+    return np.clip(np.where(np.arange(PROBES) % 2, probes, pushed), lowest, highest)
 
 
 def best_trade(errors: Sequence[float], sizes: Sequence[int]) -> int:

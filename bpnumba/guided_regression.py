@@ -21,7 +21,7 @@ from .remodelling import opening, remodel, straight_lines
 from .term_pool import Supply
 
 INSTRUCTIONS = arithmetic("+ - * % sin cos log exp neg sqrt square pow")
-OPENINGS = ("*", "* %", "+ - * %", "+ - * % sin cos log exp sqrt square")  # the first pools
+OPENINGS = ("*", "* % square", "+ - * %", "+ - * % sin cos log exp sqrt square")  # the first pools
 MAX_ROWS = 4000
 MAX_SIZE = 70  # nodes, unless a straight line needs more
 NOISY = 0.02  # an error that the search for exact fits seldom starts from
@@ -99,7 +99,7 @@ class Run:
                 front.polish(leader)
                 found = budget.work
             # Few rows have many exact fits that are wrong between them, so look on for longer.
-            patience = 8_000_000 * len(leader.program) * (1 if front.judge.count >= 100 else 8)
+            patience = 1_000_000 * len(leader.program) ** 2 * (1 if front.judge.count >= 100 else 8)
             if front.solved and budget.work > found + patience:
                 return
             yield

@@ -104,12 +104,16 @@ def _deeper(supply: Supply, hole: Hole) -> Hole:
     else:
         chances = [0.0 if p % 0.5 else 0.4 if part.parts else 0.8 for part, p in parts]
     keep = rng.random(len(parts)) < chances
+    if rng.random() < 0.4:  # all that has to do with one part's variables goes
+        sets = [set(f.variables(part)) for part, _ in parts]
+        gone = sets[rng.integers(len(sets))]
+        keep = np.array([not gone & each for each in sets])
     keep[rng.integers(len(parts))] &= not keep.all()
     combine = total if adds else product
     known = combine(part for part, kept in zip(parts, keep) if kept)
     rest = [part for part, kept in zip(parts, keep) if not kept]
     values, inner = supply.values(known, hole.wanted), combine(rest)
-    if adds and (len(rest) == 1 or rng.random() < 0.7):
+    if adds and (len(rest) == 1 or rng.random() < 0.5):
         inner = max(rest, key=lambda part: len(f.variables(part[0])))[0]
     undone = (wanted - values, weights) if adds else (wanted / values, weights * np.abs(values))
     return Hole(

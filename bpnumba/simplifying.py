@@ -62,10 +62,11 @@ def shortest(formula: Formula, writer: Writer, budget: Budget, steps: int) -> li
     return [each for each, size in sizes.items() if size == least and each != formula][:steps]
 
 
-def constrained(program: Program, rows: Rows) -> Iterator[Program]:
+def constrained(program: Program, rows: Rows, limit: float) -> Iterator[Program]:
     """The program with a constant made zero, round or equal to another, where that costs least.
 
-    The constants' covariance gives each cost, and how the others should make up for it.
+    The constants' covariance gives each cost, as a share of the error that must be under `limit`,
+    and how the others should make up for it.
     """
     tape, free = differentiate(program, rows), fitted(program, loose=True)
     numbers, slopes, count = program.numbers[free], tape.slopes[free], len(free)
@@ -88,7 +89,7 @@ def constrained(program: Program, rows: Rows) -> Iterator[Program]:
         / np.r_[np.ones(count), 1 + 30 * exponents, 1 + 0 * i]
     )
     for k in np.argsort(costs)[:2].tolist():
-        if costs[k] < 0.1 + 15 / len(rows.target):
+        if costs[k] < limit:
             moved = np.where(numbers % 0.5, numbers - shifts[k] * gaps[k] / variances[k], numbers)
             if k < 2 * count:
                 moved[k % count] = wanted[k]

@@ -19,10 +19,19 @@ from .tuning import Rows
 
 MAX_VARIABLES = 12  # in one pool
 # How often a pool has each instruction; 0.3 for the rest. With fewer it reaches larger programs.
-CHANCES = {f.TIMES: 0.9, f.DIVIDE: 0.6, f.PLUS: 0.5, f.MINUS: 0.6, f.LOG: 0.1, f.NEG: 0, f.POW: 0}
+CHANCES = {f.TIMES: 0.9, f.DIVIDE: 0.6, f.PLUS: 0.5, f.MINUS: 0.6, f.SQUARE: 0.5}
+CHANCES |= {f.LOG: 0.15, f.POW: 0.05, f.NEG: 0}
 # Functions that take a fitted scale inside; the first ones may take a shift as well.
-SHIFTED = ["x0 sin", "1 x0 exp 1 + %", "0 x0 x0 * - exp", "x0 x0 * sqrt", "x0 1 <"]
-CENTRED = ["x0 cos", "x0 exp", "x0 exp 1 -", "x0 1 +", "1 x0 1 + %", "1 x0 x0 * 1 + %"]
+SHIFTED = [
+    "x0 sin",
+    "x0 cos",
+    "x0 exp 1 -",
+    "1 x0 exp 1 + %",
+    "0 x0 x0 * - exp",
+    "x0 x0 * sqrt",
+    "x0 1 <",
+]
+CENTRED = ["x0 sin", "x0 exp", "x0 1 +", "1 x0 1 + %", "1 x0 x0 * 1 + %"]
 SHAPES = [(Program.parse(text, 1), text in SHIFTED) for text in SHIFTED + CENTRED]
 LOGARITHM = Program.parse("x0 log", 1)
 
@@ -110,7 +119,7 @@ class Supply:
         shifted = rng.random(size) < np.array([shifts / 2 for _, shifts in shapes])[:, None]
         centres = shifted * columns[sources, rng.integers(columns.shape[1], size=size)]
         arguments = columns[sources] - centres[..., None]
-        scales = rng.choice([-1, 1], size) * np.exp(rng.uniform(-1.5, 2, size))
+        scales = rng.choice([-1, 1], size) * np.exp(rng.uniform(-1.5, 2.3, size))
         scales /= np.abs(arguments).mean(axis=2)
         for (shape, _), block, scale in zip(shapes, arguments, scales):
             block[:] = _applied(shape, block * scale[:, None])
