@@ -70,11 +70,17 @@ class Judge:
 
     def luck(self, program: Program) -> float:
         """The factor by which picking this structure out of many flatters its error."""
-        code, columns = program.code.tolist(), len(self.probes)
-        leaves = [token for token in code if token >= 0 and not token & 3]
-        used, terms = len(set(leaves)), 1 + code.count(PLUS) + code.count(MINUS)
-        bends = sum(token & 3 > 0 and token not in (PLUS, MINUS, TIMES, NEG) for token in code)
-        bends += max(len(leaves) - terms + (code[-2:-1] == [CONSTANT]), len(leaves) - used)
+        leaves, bends, varies = [], 0, []
+        for token in program.code.tolist():
+            if arity := token & 3:
+                linear = token in (PLUS, MINUS, NEG) or token == TIMES and not all(varies[-2:])
+                bends += not linear
+                varies[-arity:] = [True]
+            else:
+                varies.append(token != CONSTANT)
+                leaves += [token] * varies[-1]
+        used, columns = len(set(leaves)), len(self.probes)
+        bends = max(bends, len(leaves) - used)
         subsets = math.log(math.comb(columns, min(used, columns // 2)))
         return math.exp(min(self.bend * bends + 2 * subsets / self.count, 50))
 

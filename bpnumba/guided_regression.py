@@ -122,7 +122,7 @@ class Run:
                     yield plant(supply, parent.program)
                 else:
                     yield remodel(supply, read(parent.program), noisy)
-                owed += (budget.work - start) * ((0.7 if noisy else 0.3) - planting)
+                owed += (budget.work - start) * ((0.7 if noisy else 0.25) - planting)
             front.population = {1: front.best[1]}
 
     def _parent(self) -> Entry:

@@ -1,6 +1,7 @@
 """The large move: learn a formula, or one part of it, as a sparse model over a pool of terms."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -55,11 +56,11 @@ def remodel(supply: Supply, parent: Formula, noisy: bool) -> Iterator[Formula]:
     exact = not bend and rng.random() < (0.3 if noisy else 1.0)
     rows = supply.sample(256 if noisy and not exact else 64)
     hole = Hole(parent, rows)
-    while hole.old.token in (f.PLUS, f.TIMES) and hole.old.parts:
-        only_scales = hole.old.token == f.PLUS and len(hole.old.parts) == 1
-        if not only_scales and (len(hole.old.parts) == 1 or rng.random() < 0.35):
+    kind = None
+    while hole.old.token in {f.PLUS, f.TIMES} - {kind} and hole.old.parts:
+        if len(hole.old.parts) > 1 and rng.random() < 0.3:
             break
-        hole = _deeper(supply, hole)
+        kind, hole = hole.old.token, _deeper(supply, hole)
     if rng.random() < 0.35:
         used = f.variables(hole.old) + supply.variables(int(rng.integers(1, 3)), parent)
     else:
@@ -99,15 +100,17 @@ def _deeper(supply: Supply, hole: Hole) -> Hole:
     rng, old, (inputs, wanted, weights) = supply.rng, hole.old, hole.wanted
     adds = old.token == f.PLUS
     parts = [(part, _nearly(n, 1 if adds else 0.5) or n) for part, n in old.parts]
-    if adds:
-        chances = [0.3 if c % 1 else 0.7 for _, c in parts]
+    sets, way = [set(f.variables(part)) for part, _ in parts], rng.random()
+    if way < 0.4:  # the small parts that are alone in having some variable
+        uses = Counter(i for each in sets for i in each)
+        keep = np.array([len(each) < 4 and any(uses[i] == 1 for i in each) for each in sets])
+    elif way < 0.65:  # all that has nothing to do with one part
+        keep = np.array([*map(sets[rng.integers(len(sets))].isdisjoint, sets)])
     else:
-        chances = [0.0 if p % 0.5 else 0.4 if part.parts else 0.8 for part, p in parts]
-    keep = rng.random(len(parts)) < chances
-    if rng.random() < 0.4:  # all that has to do with one part's variables goes
-        sets = [set(f.variables(part)) for part, _ in parts]
-        gone = sets[rng.integers(len(sets))]
-        keep = np.array([not gone & each for each in sets])
+        keep = rng.random(len(parts)) < [
+            0.4 if part.parts and not adds else 0.7 for part, _ in parts
+        ]
+    keep &= [n % 0.5 == 0 or adds and rng.random() < 0.7 for _, n in parts]
     keep[rng.integers(len(parts))] &= not keep.all()
     combine = total if adds else product
     known = combine(part for part, kept in zip(parts, keep) if kept)
@@ -159,11 +162,11 @@ class _Learner(NamedTuple):
             for slopes, _ in self._fits(both, np.log(np.abs(safe)), weighted(safe), len(used)):
                 logarithm = [(both.formula(i), c) for i, c in slopes.items()]
                 yield from self._products(logarithm, Rows(rows.inputs, y, weights))
-        if f.SQRT in tokens and (sign * y >= 0).all() and rng.random() < 0.7:
+        if f.SQRT in tokens and (sign * y >= 0).all() and (not self.greedy or rng.random() < 0.6):
             slope = 1 / np.maximum(np.abs(y), np.abs(y).mean() / 4)
             for fit in self._fits(terms, y * y, weighted(slope)):
                 yield product([(linear(*fit), 0.5)], sign)
-        if f.DIVIDE in tokens and rng.random() < 0.7:
+        if f.DIVIDE in tokens and (not self.greedy or rng.random() < 0.6):
             for fit in self._fits(terms, 1 / safe, weighted(safe * safe)):
                 yield product([(linear(*fit), -1.0)])
         # y = P - y Q gives y = P / (1 + Q). Among sums, Q = -1 would be found every time.

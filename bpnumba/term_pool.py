@@ -19,7 +19,7 @@ from .tuning import Rows
 
 MAX_VARIABLES = 12  # in one pool
 # How often a pool has each instruction; 0.3 for the rest. With fewer it reaches larger programs.
-CHANCES = {f.TIMES: 0.9, f.DIVIDE: 0.6, f.PLUS: 0.5, f.MINUS: 0.6, f.SQUARE: 0.5}
+CHANCES = {f.TIMES: 0.9, f.DIVIDE: 0.6, f.PLUS: 0.05, f.MINUS: 0.3, f.SQUARE: 0.5}
 CHANCES |= {f.LOG: 0.15, f.POW: 0.05, f.NEG: 0}
 # Functions that take a fitted scale inside; the first ones may take a shift as well.
 SHIFTED = [
@@ -90,7 +90,9 @@ class Supply:
 
     def instructions(self, leaves: int) -> list[Instruction]:
         """Some instructions: the fewer the leaves, the more a pool has room for."""
-        chances = [CHANCES.get(each.token, 0.3) for each in self.writer.instructions]
+        # Sums make most of a pool, and a linear model over it needs none.
+        table = CHANCES | ({f.PLUS: 0.9, f.MINUS: 0.9} if self.rng.random() < 0.5 else {})
+        chances = [table.get(each.token, 0.3) for each in self.writer.instructions]
         taken = self.rng.random(len(chances)) < np.power(chances, min(leaves / 4, 1))
         return list(compress(self.writer.instructions, taken))
 
