@@ -1,7 +1,6 @@
 """PANGEA (Krawiec and Swan 2013): Push programs evolve, guided by patterns in their traces."""
 
 from dataclasses import dataclass
-from hashlib import sha256
 from itertools import count
 from typing import Any, NamedTuple, cast
 
@@ -14,6 +13,7 @@ from .jit import kernel
 from .problems import Problem
 from .push import CLOSE, Lane, Machine, load, run
 from .push_breeding import MAX_SIZE, Genomes, breed, genomes, lexicase, randomise, tournaments
+from .push_priors import Ballot, with_shuffles
 from .push_programs import PushProgram, answers_of
 from .push_tasks import CONFIGS, LANES, PushSettings, user_task
 from .push_traces import TraceModel, adjusted, learn, trace_model
@@ -22,7 +22,6 @@ from .rng import below, seeded
 from .settings import number
 
 CHUNK = 1000  # programs evaluated between returns to Python
-PROBES = 4096  # random arrays on which solutions are compared with each other
 
 
 class Scores(NamedTuple):
@@ -65,7 +64,7 @@ class Evolution:
         self.programs, self.spare = (genomes(n, len(problem.inputs)) for _ in range(2))
         self.scores = Scores(np.empty((n, len(self.sample)), bool), *np.zeros((4, n), np.int64))
         self.chosen = np.empty(n + n // 2, np.int64)
-        self.restart()
+        self._restart()
 
     def _take(self, sample: np.ndarray) -> None:
         traced, target = self.settings.traced, self.problem.target[sample]
@@ -73,12 +72,12 @@ class Evolution:
         self.machine = load(self.problem.inputs[:, sample], self.everything.boolean, traced)
         self.model = trace_model(target) if traced else None
 
-    def restart(self) -> None:
+    def _restart(self) -> None:
         randomise(self.rng, self.programs)
         self.fewest, self.idle = len(self.problem.target) + 1, 0
 
-    def evaluate(self) -> tuple[PushProgram, int]:
-        """Score the population. Returns its best program, and that one's wrong training cases."""
+    def evaluate(self) -> tuple[PushProgram, np.ndarray]:
+        """Score the population. Returns its best program, and which cases that one fails."""
         scores = self.scores
         for first in range(0, self.settings.population, CHUNK):
             _evaluate(self.machine, self.target, self.model, self.programs, scores, first)
@@ -87,17 +86,18 @@ class Evolution:
         failed = answers_of(self.everything, code) != self.problem.target
         wrong = int(np.count_nonzero(failed))
         if wrong > scores.wrong[best]:  # a case that it fails replaces the sample's oldest
-            failed[self.sample] = False
-            new = np.flatnonzero(failed)[below(self.rng, wrong - scores.wrong[best])]
+            outside = failed.copy()
+            outside[self.sample] = False
+            new = np.flatnonzero(outside)[below(self.rng, wrong - scores.wrong[best])]
             self._take(np.append(new, self.sample[:-1]))
         self.fewest, self.idle = (wrong, 0) if wrong < self.fewest else (self.fewest, self.idle + 1)
-        return PushProgram(code, self.machine.length, self.machine.boolean), wrong
+        return PushProgram(code, self.machine.length, self.machine.boolean), failed
 
     def advance(self) -> None:
         """Breed the next generation, or start afresh after a solution or a long wait."""
         settings, scores = self.settings, self.scores
         if not self.fewest or 0 < settings.patience <= self.idle:
-            return self.restart()
+            return self._restart()
         fitness = adjusted(scores.wrong, scores.nodes, scores.errors, len(self.sample), settings)
         fitness += settings.parsimony * scores.size
         if settings.lexicase:
@@ -116,48 +116,29 @@ class Evolution:
         return {"objectives": objectives, "mean_size": float(scores.size.mean())}
 
 
-class Ballot:
-    """Solutions, grouped by their answers to random arrays of the training arrays' elements.
-
-    Programs that merely fit the cases seldom agree elsewhere, whereas right ones always do.
-    """
-
-    def __init__(self, inputs: np.ndarray, seed: int) -> None:
-        self.inputs = inputs
-        self.probes = np.random.default_rng(seed).choice(inputs.ravel(), (len(inputs), PROBES))
-        self.groups: dict[bytes, tuple[int, PushProgram]] = {}
-
-    def vote(self, solution: PushProgram) -> tuple[int, PushProgram]:
-        """Add a solution. Returns the size of the largest group, and its shortest program."""
-        solution = solution.simplified(self.inputs)
-        key = sha256(solution.outputs(self.probes).data).digest()
-        votes, shortest = self.groups.get(key, (0, solution))
-        self.groups[key] = votes + 1, min(shortest, solution, key=len)
-        return max(self.groups.values(), key=lambda group: (group[0], -len(group[1])))
-
-
 def search(problem: Problem, settings: PushSettings, seed: int) -> Outcome:
-    clock = Clock(settings.time)
-    evolution, ballot = Evolution(problem, settings, seed), Ballot(problem.inputs, seed)
+    clock, ballot, cases = Clock(settings.time), Ballot(problem.inputs, seed), len(problem.target)
+    extended = with_shuffles(problem, seed) if settings.symmetry else problem
+    evolution = Evolution(extended, settings, seed)
     history: dict[str, list[Any]] = {}
-    fewest, votes, sizes = len(problem.target) + 1, 0, 0
+    fewest, sizes = cases + 1, 0
     for generation in count():
-        program, wrong = evolution.evaluate()
+        program, failed = evolution.evaluate()
         sizes += int(evolution.scores.size.sum())
-        if improved := wrong < fewest:
+        if improved := (wrong := int(failed[:cases].sum())) < fewest:
             best, fewest = program, wrong
-        if not wrong:
-            votes, best = ballot.vote(program)
+        if not failed.any():
+            ballot.add(program.simplified(extended.inputs))
         if improved or settings.history:
-            notes = {"generation": generation, "error": fewest / len(problem.target)}
+            notes = {"generation": generation, "error": fewest / cases}
             for name, value in (notes | (evolution.details() if settings.history else {})).items():
                 history.setdefault(name, []).append(value)
         spent = clock.expired if settings.time else generation == settings.generations
-        if spent or votes == settings.votes:
+        if spent or ballot.votes == settings.votes:
             break
         evolution.advance()
     evaluations = (generation + 1) * settings.population
-    best = best.simplified(problem.inputs)
+    best = ballot.winner if ballot.votes else best.simplified(problem.inputs)
     return Outcome(best, generation, evaluations, sizes / evaluations, history)
 
 

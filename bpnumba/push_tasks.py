@@ -47,6 +47,7 @@ class PushSettings(Settings):
     parsimony: float = setting(0.0, "what each instruction adds to fitness", (0.0, 1000.0))
     patience: int = setting(0, "idle generations before a restart; 0 for never", (0, 10**9))
     votes: int = setting(1, "stop when this many restarts find the same function", (1, 10**9))
+    symmetry: bool = setting(False, "add reordered arrays where the cases show symmetry")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -67,11 +68,12 @@ _TABLE = {
     "Lexicase": (PushSettings(lexicase=True, sample=1000), "Push with lexicase selection"),
     "PANGEAX": (
         PushSettings(
-            population=250, generations=2000, lexicase=True, parsimony=0.001, patience=100, votes=5
+            population=250, generations=2000, lexicase=True, parsimony=0.001, patience=100, votes=5,
+            symmetry=True,
         ),
         "lexicase on the cases that fail, restarted until several solutions agree",
     ),
-}
+}  # fmt: skip
 CONFIGS = {name: settings for name, (settings, _) in _TABLE.items()}
 ABOUT = {name: about for name, (_, about) in _TABLE.items()}
 
