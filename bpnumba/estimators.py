@@ -11,30 +11,21 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from . import exports
+from . import bulk, exports
 from .configs import configure
 from .errors import InputError, lookup
 from .fitting import Fit
 from .interpret import outputs
-from .jit import kernel
 from .model import Model
 from .settings import number
 
-BLOCK = 1 << 16  # cells that are checked and then used while they are in the cache
+MANY_ROWS = 100_000  # from here on, `predict` compiles the formula and checks only what it reads
 
 
 class FrontEntry(NamedTuple):
     size: int
     error: float  # on the fitted rows: the RMSE, or the share misclassified
     model: Model
-
-
-@kernel(reorder=True)
-def _all_finite(cells: np.ndarray) -> bool:
-    total = 0.0
-    for i in range(len(cells)):
-        total += cells[i] * 0.0
-    return total == 0
 
 
 def _require_finite(column: np.ndarray, name: str) -> np.ndarray:
@@ -164,15 +155,14 @@ class BPRegressor(RegressorMixin, _Estimator):
         check_is_fitted(self, "model_")
         if self._text:
             return self._results(X)[0]
-        matrix = self._matrix(X, reset=False)
-        out, step = np.empty(len(matrix)), max(BLOCK // matrix.shape[1], 1024)
-        if not matrix.flags.c_contiguous:  # a block of rows is no block of memory
-            step = len(matrix)
-        for start in range(0, len(matrix), step):
-            block = matrix[start : start + step]
-            if not _all_finite(block.ravel("K")):
-                self._columns(X, reset=False)  # raises, and names the cell
-            out[start : start + step] = outputs(self.model_.programs[0], block.T, exact=False)
+        matrix, (program,) = self._matrix(X, reset=False), self.model_.programs
+        if len(matrix) >= MANY_ROWS:
+            out, suspect = bulk.predict(program, matrix)
+        else:
+            out = outputs(program, np.array(matrix.T, order="C"), exact=False)
+            suspect = not np.isfinite(matrix).all()
+        if suspect:
+            self._columns(X, reset=False)  # names the cell
         return out
 
 

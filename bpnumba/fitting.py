@@ -131,6 +131,8 @@ class Fit:
         if not arithmetic(instructions):
             raise InputError("the set of instructions is empty")
         self.training, self.instructions = examples, instructions
+        if settings.time and settings.time > 0.1:  # keep a little for sampling rows and choosing
+            settings = replace(settings, time=max(settings.time * 0.94, settings.time - 0.3))
         seeds = np.random.SeedSequence(seed).generate_state(jobs if settings.time else STREAMS)
         task = partial(_explore, self.blank, examples, instructions, settings)
         for stream, front in interleave([partial(task, int(each)) for each in seeds], jobs):

@@ -50,7 +50,10 @@ def best_test(subject: Feature, goal: Goal) -> Feature | None:
     of_values = information(equal, totals) * (values == np.round(values))
     cut, choices = of_cuts.argmax(), len(values)
     if of_values.max() > of_cuts[cut] + 0.01:
-        return compare(subject, "=", values[of_values.argmax()], choices)
+        test = compare(subject, "=", value := values[of_values.argmax()], choices)
+        if subject.code.endswith(" -") and value == 0:  # a - b = 0 is a = b
+            return Feature(subject.code[:-1] + "=", subject.size, subject.nats, test.values)
+        return test
     return compare(subject, "<", between(*values[cut : cut + 2]), choices)
 
 

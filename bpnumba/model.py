@@ -265,7 +265,7 @@ def _build(stored: Any) -> Model:
     _require(len(outputs) == 1 or (outputs and discrete), "it has the wrong number of outputs")
     _require(len(results) == len(labels if kind == "scores" else outputs), "its results are amiss")
     _require(0 <= min(results) <= max(results) < len(inputs) + len(programs), "a result is unknown")
-    chances = np.array(stored["chances"], float)
+    chances = np.array(stored["chances"] if kind == "rule" else [], float)
     if kind == "rule":
         shaped = chances.shape[1:] == (len(labels),) and np.all((chances >= 0) & (chances <= 1))
         _require(shaped and results == [len(inputs) + len(programs) - 1], "its rule is malformed")

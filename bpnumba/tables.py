@@ -95,7 +95,9 @@ class Table:
         values = self.parse(name)
         words, numbers = np.isinf(values).sum(), values[np.isfinite(values)]
         if words and not (words < len(numbers) and (words == 1 or len(np.unique(numbers)) > 12)):
-            return self.text(name)
+            text = self.text(name)
+            if not {cell.lower() for cell in text[np.isinf(values)].tolist()} <= SPECIAL.keys():
+                return text
         return self.numbers(name, values)
 
 
