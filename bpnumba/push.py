@@ -139,7 +139,7 @@ def lanes_of(machine: Machine, batch: int) -> int:
 @kernel
 def run(machine: Machine, code: np.ndarray, batch: int) -> None:
     """Fill the machine's `answers` and `features` for one batch of its cases."""
-    after = machine.after
+    after = machine.after  # filled from the end, so that inner blocks are known first
     after[len(code)] = len(code)
     for place in range(len(code) - 1, -1, -1):
         following = place + 1

@@ -71,7 +71,7 @@ _TABLE = {
             population=250, generations=2000, lexicase=True, parsimony=0.001, patience=100, votes=5,
             symmetry=True,
         ),
-        "lexicase on the cases that fail, restarted until several solutions agree",
+        "Push for programs that generalise: lexicase, restarted until solutions agree",
     ),
 }  # fmt: skip
 CONFIGS = {name: settings for name, (settings, _) in _TABLE.items()}

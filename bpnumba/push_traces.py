@@ -14,6 +14,8 @@ from .reptree import LEAF, ClassTree, class_tree, learn_classes
 from .rng import mix
 from .selection import empty_slots, first_with, slots_for
 
+SHOWN = 32  # cases in the table of `explain`
+
 
 class TraceModel(NamedTuple):
     """The tree's columns are the distinct splits of the cases by a threshold on a feature."""
@@ -50,6 +52,7 @@ def learn(model: TraceModel, machine: Machine) -> tuple[int, int]:
             planes[splits] = higher = np.uint64(above(row, value) & lanes)
             model.feature[splits], model.threshold[splits] = feature, value
             splits += higher != 0
+    # Most splits repeat an earlier one, which would win every tie.
     seen, columns = model.slots[: empty_slots(model.slots, splits)], 0
     for split in range(splits):
         planes[columns], model.hashes[columns] = planes[split], mix(planes[split])
@@ -83,7 +86,7 @@ def explain(problem: Problem, text: str, settings: PushSettings) -> str:
     rows = [(f"in{element + 1}", values) for element, values in enumerate(inputs)]
     rows += [(name, row[:cases]) for name, row in zip(names, machine.features)]
     rows += [("answer", machine.answers[:cases]), ("target", target)]
-    cells = [[name, *map(_shown, values)] for name, values in rows]
+    cells = [[name, *map(_shown, values[:SHOWN])] for name, values in rows]
 
     tree: list[list[str] | str] = []
     for column, label in zip(model.tree.column[:nodes], model.tree.label):
@@ -96,12 +99,12 @@ def explain(problem: Problem, text: str, settings: PushSettings) -> str:
     size_term = f" * log2({nodes} + 1)" * settings.size_term
     error_term = f" * ({errors} + 1) / ({cases} + 1)" * settings.error_term
     return "\n\n".join([
-        f"{program}\nis wrong on {wrong} of the first {cases} cases.",
+        f"{program}\nis wrong on {wrong} of {cases} training cases.",
         f"Its stacks at {STATES} evenly spaced points of each run (1 is true, . is empty):",
-        table(["case", *map(str, range(cases))], cells),
+        table(["case", *range(min(cases, SHOWN))], cells),
         f"The tree learned from them has {nodes} nodes and is wrong on {errors} cases:",
         tree_text(tree),
-        f"fitness = {wrong}{size_term}{error_term} = {fitness:.4g}",
+        f"fitness = {wrong}{size_term}{error_term}" + f" = {fitness:.4g}" * settings.traced,
     ])  # fmt: skip
 
 
