@@ -13,6 +13,11 @@ from .model import Input, Model
 from .wording import input_name, instructions_of, remarks, text, variable_names, with_named_leaves
 
 MAX_SYMPY = 1_000_000  # characters: each nested protected operator doubles them
+# As a condition, and as arithmetic: SymPy multiplies out a Piecewise inside a condition.
+COMPARISONS = {
+    "<": ("a < b", "floor((1 + sign(b - a)) / 2)"),
+    "=": ("Eq(a, b)", "1 - Abs(sign(a - b))"),
+}
 
 
 def _substitute(form: str, arguments: list[str]) -> str:
@@ -99,6 +104,7 @@ def sympy(model: Model) -> str:
     labels, steps = [*map(_sympy_label, model.labels)], list[str]()
     inputs = [f"Symbol({input_name(entry, str)!a})" for entry in model.inputs]
     names = variable_names(model, inputs, "", labels)
+    conditions, flat = dict[str, str](), dict[str, str]()  # other forms of a node's text
     prefix = "t"  # of the steps, which must not pass for inputs
     while any(re.fullmatch(rf"{prefix}\d+", entry.column) for entry in model.inputs):
         prefix += "_"
@@ -114,9 +120,20 @@ def sympy(model: Model) -> str:
             name = f"Symbol('{prefix}{len(steps) + 1}')"
             steps.append(f"({name}, {_sympy_table(instruction.table, arguments)})")
             return name
-        if len(code := _substitute(instruction.sympy, arguments)) > MAX_SYMPY:
+        inner = [flat.get(argument, argument) for argument in arguments]
+        form, name = instruction.sympy, instruction.name
+        if name in COMPARISONS:
+            arguments = inner
+        elif name == "if":
+            form = "Piecewise((b, a), (c, True))"
+            arguments[0] = inner[0] = conditions.get(arguments[0], f"Ne({inner[0]}, 0)")
+        if len(code := f"({_substitute(form, arguments)})") > MAX_SYMPY:
             raise InputError(f"the SymPy form is over the limit of {MAX_SYMPY:,} characters")
-        return f"({code})"
+        if name in COMPARISONS:
+            condition, form = COMPARISONS[name]
+            conditions[code] = _substitute(condition, inner)
+        flat[code] = f"({_substitute(form, inner)})"
+        return code
 
     for i, program in enumerate(with_named_leaves(model), len(inputs)):
         names[i] = program.fold(names.__getitem__, constant, node)
@@ -125,8 +142,10 @@ def sympy(model: Model) -> str:
         return "([" + ",\n".join(steps) + f"],\n[{', '.join(results)}])"
     if model.kind != "scores":
         return results[0]
-    wins = (", ".join(f"{a} >= {b}" for b in results[k + 1 :]) for k, a in enumerate(results))
-    return f"Piecewise({', '.join(f'({label}, And({win}))' for label, win in zip(labels, wins))})"
+    scores = [flat.get(result, result) for result in results]
+    wins = (", ".join(f"{a} - {b} >= 0" for b in scores[k + 1 :]) for k, a in enumerate(scores))
+    pieces = ", ".join(f"({label}, And({win}))" for label, win in zip(labels, wins))
+    return f"Piecewise({pieces})"
 
 
 # fmt: off

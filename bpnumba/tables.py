@@ -140,6 +140,7 @@ def _read_text(file: BinaryIO, head: bytes, encoding: str | None) -> Table:
     except LookupError:
         raise InputError(f"unknown encoding {encoding!r}") from None
     start = codecs.decode(head[:20_000], encoding, "ignore").replace("\0", "")
+    start = re.sub(r"[^\s,;|\"']{100,}", "x", start)  # the sniffer's time grows as their square
     dialect = clevercsv.Sniffer().sniff(start, ",;\t|") if start.strip() else None
     separator = (dialect and dialect.delimiter) or ","
     file.seek(0)

@@ -123,6 +123,14 @@ def test_sympy_keeps_protections_and_all_digits(instruction):
         np.testing.assert_allclose(function(*CELLS.T), model.predict(COLUMNS)["x0"], 1e-15)
 
 
+@given(programs([each for each in ARITHMETIC if each.name in ("-", "*", "<", "=", "if")]))
+def test_sympy_gets_nested_tests_right(text):
+    model = formula(text.replace("0.30000000000000004", "0.5").replace("0.1", "1.0"))
+    cells = np.round(CELLS.T)
+    function = sympy.lambdify([*COLUMNS], sympy.sympify(exports.sympy(model)))
+    assert np.all(function(*cells) == model.evaluate(cells, len(CELLS))[0])
+
+
 @given(programs(), st.sampled_from(["C", "F", "reversed"]))
 def test_compiled_formulas_agree_with_the_interpreter(text, order):
     cells = np.tile(CELLS, (400, 1))[3:]  # more than a block, and no whole number of vectors
