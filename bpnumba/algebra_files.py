@@ -84,8 +84,14 @@ def _ua_sections(path: Path) -> list[Section]:
     parser, sections, text = expat.ParserCreate(), list[Section](), list[str]()
     head: dict[str, str] = {}
 
-    def start(tag: str, _: object) -> None:
+    def start(tag: str, attributes: dict[str, str]) -> None:
         text.clear()
+        if tag == "row" and sections and re.search("[0-9]", label := attributes.get("r", "")):
+            place, count = 0, len(sections[0][0][1]) - 1
+            for argument in re.findall("[0-9]{1,9}", label):
+                place = place * count + int(argument)
+            if place != len(sections[-1]) - 1:
+                raise fault(path, parser.CurrentLineNumber, f"the row {label[:40]} is out of order")
         if tag.endswith("Algebra") and (tag != "basicAlgebra" or sections):
             raise fault(path, parser.CurrentLineNumber, "only a single basicAlgebra can be read")
 

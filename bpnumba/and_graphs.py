@@ -64,27 +64,53 @@ def _split(table: np.ndarray, place: int) -> tuple[np.ndarray, np.ndarray, np.nd
     A pair and its inverse have the same key.
     """
     no, yes = table.reshape(-1, 2, 1 << place).transpose(1, 0, 2).reshape(2, -1)
-    filled = np.where(no == FREE, yes, no)
+    filled = no.copy()
+    np.copyto(filled, yes, where=no == FREE)
     differs = (yes != filled) & (yes != FREE)
     first = no[differs].astype(np.int64)
     return filled, differs, first >> 1 << 32 | yes[differs] ^ first & 1
 
 
-def decision_diagram(values: np.ndarray, random: np.random.Generator, tries: int) -> Graph:
+def _alike(table: np.ndarray, low: int, high: int) -> bool:
+    """Whether two inputs can change places."""
+    parts = table.reshape(-1, 2, 1 << high - low - 1, 2, 1 << low)
+    return np.array_equal(parts[:, 0, :, 1], parts[:, 1, :, 0])
+
+
+def _count_ones(builder: Builder, table: np.ndarray, signals: list[int]) -> np.ndarray:
+    """While only the sum of three signals matters, put a full adder's two in their place."""
+    places = range(len(signals))
+    for high in reversed(places):
+        if len(three := [high, *(low for low in range(high) if _alike(table, low, high))][:3]) == 3:
+            a, b, c = (signals.pop(place) for place in sorted(three, reverse=True))
+            odd = builder.choice(a, b ^ 1, b) ^ 1
+            carry = builder.both(builder.both(a, b) ^ 1, builder.both(odd, c) ^ 1) ^ 1
+            signals[:0] = builder.choice(odd, c ^ 1, c) ^ 1, carry
+            cube = np.moveaxis(
+                table.reshape(-1, *[2] * len(places)), ~np.array(three), [-1, -2, -3]
+            )
+            return _count_ones(builder, cube.reshape(-1, 8)[:, [0, 1, 3, 7]].ravel(), signals)
+    return table
+
+
+def decision_diagram(
+    values: np.ndarray, random: np.random.Generator, adders: bool = False
+) -> Graph:
     """A circuit of multiplexers that share equal parts, built from the last decision upwards.
 
-    Of `tries` random inputs, the one that needs fewest multiplexers makes the next layer.
+    The signal that needs fewest multiplexers makes the next layer; ties fall at random.
     """
     inputs = values.shape[1].bit_length() - 1
-    builder, table, left = Builder(inputs), values.astype(np.int32).ravel(), list(range(inputs))
+    builder, left = Builder(inputs), list(range(2, 2 * inputs + 2, 2))
+    table = (_count_ones(builder, values, left) if adders else values).astype(np.int32).ravel()
     while left:
-        places = random.permutation(len(left))[:tries].tolist()
+        places = random.permutation(len(left)).tolist()
         place = min(places, key=lambda place: len(np.unique(_split(table, place)[2])))
         table, differs, keys = _split(table, place)
         pairs, which = np.unique(keys, return_inverse=True)
         if len(builder.made) + 3 * len(pairs) > MAX_GATES:
             raise InputError(f"the function needs more than the limit of {MAX_GATES:,} gates")
-        test = 2 * (left.pop(place) + 1)
+        test = left.pop(place)
         made = [
             builder.choice(test, 2 * (pair >> 32), pair & 0xFFFFFFFF) for pair in pairs.tolist()
         ]

@@ -23,6 +23,15 @@ class Beam(NamedTuple):
     salt: np.uint64
 
 
+@kernel(inline=True)
+def _improves(loads: np.ndarray, load: float) -> bool:
+    """Whether a list takes the last of these slots. An equal load betrays a smaller twin."""
+    for other in loads:
+        if other == load:
+            return False
+    return bool(load < loads[-1])
+
+
 @kernel
 def _expand(pool: Pool, learner: Learner, beam: Beam, start: int, work: int, rng: Rng) -> int:
     """Close and extend lists, from a flat index on, for about this much work; return the next."""
@@ -55,7 +64,7 @@ def _expand(pool: Pool, learner: Learner, beam: Beam, start: int, work: int, rng
                 if size < beam.best[0] - 1 and learner.loads[i] < beam.loads[size, rival]:
                     pass_down(pool, learner, step, -1)
                     home = mix(fingerprint(passed) ^ beam.salt) % np.uint64(width)
-                    if learner.loads[i] < beam.loads[size, home]:
+                    if _improves(beam.loads[: size + 1, home], learner.loads[i]):
                         beam.loads[size, home], beam.links[size, home, 5] = learner.loads[i], slot
                         copy(beam.specs[size, home], passed)
                         for part in range(5):

@@ -22,8 +22,9 @@ SUFFIXES = tuple(READERS)
 AND, NOT = INSTRUCTIONS = numbered(
     operation("and", [[0, 0], [0, 1]], "{} and {}"), operation("not", [1, 0], "not {}")
 )
-NET_WORDS = 40 << 20  # gates times words; a larger circuit stays as it was first built
-TUNE = dict(xor=0.2, pair=0.3, up=0.9, bl=0.3, lo=0.4, hi=1.0, end=0.2, moves=3000, fresh=0.5)
+NET_WORDS = 16 << 20  # gates times words; a larger circuit stays as it was first built
+HEATS, COLD = (0.4, 2.0), 0.25  # the range of a round's first heat, and its last
+MOVES = 5000  # of a whole round, for each gate
 
 
 class Rows(NamedTuple):
@@ -72,33 +73,36 @@ def _shrink(
     table: TruthTable, rows: Rows, budget: Budget, random: np.random.Generator
 ) -> Iterator[Graph]:
     """Anneal in rounds, each from a new diagram or the best circuit; keep yielding the best."""
-    inputs, words, rng = len(table.inputs), rows.inputs.shape[1], seeded(int(random.integers(1e18)))
-    tune = np.array([TUNE[k] for k in ("xor", "pair", "up", "bl")])
+    inputs, words, rng = (
+        len(table.inputs),
+        rows.inputs.shape[1],
+        seeded(random.bit_generator.random_raw()),
+    )
 
-    def diagram() -> Graph:
-        graph = decision_diagram(table.values, random, inputs)
+    def diagram(adders: bool) -> Graph:
+        graph = decision_diagram(table.values, random, adders)
         budget.spend(inputs * (20_000 * inputs + 10 * table.values.size) + 2000 * len(graph.gates))
         return graph
 
-    yield (best := diagram())
-    while budget.used < 0.05:
-        yield (best := min(best, diagram(), key=lambda graph: len(graph.gates)))
-        if budget.work > 1e4 * len(best.gates) ** 2:
-            break
+    yield (best := diagram(True))
+    for attempt in range(20):
+        if budget.used < 0.1:
+            yield (best := min(best, diagram(attempt % 2 == 1), key=lambda graph: len(graph.gates)))
     start = best
     while 0 < len(best.gates) * words <= NET_WORDS and not budget.spent:
         net, gates, began = new_net(start, rows.inputs, rows.cares), len(best.gates), budget.used
-        wanted = budget.share(TUNE["moves"] * gates * (500 + gates * (10 + words / 8)))
+        wanted = budget.share(MOVES * gates * (500 + gates * (10 + words / 8)))
         span = min(wanted, 1 - began)
-        hot = random.uniform(TUNE["lo"], TUNE["hi"]) * (span / wanted) ** TUNE.get("pw", 0.15)
+        # A round that is cut short has less time to cool, so it starts cooler.
+        hot = max(COLD, np.exp(random.uniform(*np.log(HEATS))) * (span / wanted) ** 0.15)
         while net.state["gates"][0] and (done := (budget.used - began) / span) < 1:
-            heat = hot + (TUNE["end"] - hot) * done
-            budget.spend(anneal(net, heat, min(budget.slice, 1 << 20), tune, rng))
+            budget.spend(anneal(net, hot + (COLD - hot) * done, min(budget.slice, 1 << 20), rng))
             if net.state["best"][0] < len(best.gates):
                 best = best_of(net)
             yield best
-        if not budget.spent:
-            start = diagram() if random.random() < TUNE["fresh"] else best
+        start = best
+        if span < 0.5 and budget.used < 0.9 and random.random() < 0.6:
+            start = diagram(random.random() < 0.5)
 
 
 def _checked_model(table: TruthTable, rows: Rows, graph: Graph) -> Model:

@@ -17,18 +17,15 @@ class Parts(NamedTuple):
     """What the search is made of; runs/discrete.py takes each away to measure it."""
 
     archive: int = 1 << 17  # the most entries
-    reach: float = 16.0  # a move sees the first reach / u of them, for u uniform in (0, 1]
+    reach: float = 8.0  # a move sees the first reach / u of them, for u uniform in (0, 1]
     steps: int = 32  # the longest list
-    blind: float = 0.9  # the share of lists that start with a random step
-    heat: float = 2.5  # the mean nodes by which a list may outgrow what it replaces
-    patience: float = 100.0  # moves without progress, for each node, before a restart
+    blind: bool = True  # whether a list starts with a random step
+    heat: float = 3.0  # the mean nodes by which a list may outgrow what it replaces
+    patience: float = 300.0  # moves without progress, for each node, before a restart
     beam: float = 0.5  # the beam's greatest share of the work
     decompose: bool = True
     own_columns: bool = True
     one_by_one: bool = True
-    slack: int = 0
-    lo: float = 0.7
-    skew: float = 1.0
 
 
 STATE = [
@@ -82,9 +79,7 @@ def _move(pool: Pool, learner: Learner, climb: Climb, parts: Parts, rng: Rng) ->
             learner.spec[value, w] = climb.wrong[value, w] & climb.active[w]
     size = pool.sizes[state.root]
     # Most nodes are small, and have little to give: so stop short of them, at a random scale.
-    node, depth = descend(
-        pool, learner, state.root, below(rng, size), size ** (parts.skew * uniform(rng))
-    )
+    node, depth = descend(pool, learner, state.root, below(rng, size), size ** uniform(rng))
     slack = 2 * state.fails + int(-parts.heat * math.log(uniform(rng)))
     room = pool.sizes[node] + min(slack, MAX_SIZE - size)
     reach = int(min(state.archive, parts.reach / uniform(rng)))
@@ -97,7 +92,7 @@ def _move(pool: Pool, learner: Learner, climb: Climb, parts: Parts, rng: Rng) ->
     for entry in range(state.archive, state.fixed):
         candidates[count] = entry
         count += 1
-    limits = room, parts.steps, uniform(rng) <= parts.blind
+    limits = room, parts.steps, parts.blind
     end, entry = learn(pool, learner, count, depth, limits, rng)
     if entry >= 0 and (entry != node or end != depth):
         state.root = plant(pool, learner, end, entry)

@@ -17,6 +17,7 @@ from .interpret import copy
 from .jit import kernel, popcount
 from .rng import Rng, below, uniform
 
+LIST_WORK = 20_000_000  # a list is given up past this, as large algebras could overrun the clock
 ZERO, ONES = np.uint64(0), ~np.uint64(0)
 Step = tuple[int, int, int, int, int]  # token; positions of the hole and of `entry`; entry; third
 
@@ -226,7 +227,7 @@ def _extension(
     Its token is 0 if there is none.
     """
     best, score, remaining = (0, 0, 0, 0, 0), 1e-4, load
-    first = below(rng, len(learner.views))
+    first, end = below(rng, len(learner.views)), learner.work[0] + LIST_WORK // 4
     for turn in range(len(learner.views)):
         view = (first + turn) % len(learner.views)
         token, hole, side, third, left = weigh(pool, learner, candidates, view, rng)
@@ -239,6 +240,8 @@ def _extension(
             if gain > score * cost and (gain := gain * (1 - uniform(rng) / 3)) > score * cost:
                 best, score, remaining = step, gain / cost, learner.loads[i]
         learner.work[0] += left
+        if learner.work[0] > end:
+            break
     return best, remaining
 
 
@@ -255,7 +258,7 @@ def learn(
 
     The limits: the list's nodes, its steps, and whether the first is blind. No list gives entry -1.
     """
-    room, steps, blind = limits
+    (room, steps, blind), end = limits, learner.work[0] + LIST_WORK
     found, load, levels = (depth, -1), 0.0, learner.levels[0]
     _tally(learner.spec, levels)
     for w in range(levels.shape[1]):
@@ -276,7 +279,7 @@ def learn(
                 ties, least = ties + 1 if size == least else 1, size
                 if below(rng, ties) == 0:
                     found, room = (depth, wide(learner.survivors[i])), size - 1
-        if room < 2 or taken == steps or not candidates:
+        if room < 2 or taken == steps or not candidates or learner.work[0] > end:
             break
         step, load = _extension(pool, learner, candidates, load, blind, rng)
         if not step[0]:

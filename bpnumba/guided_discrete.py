@@ -94,15 +94,15 @@ class Search:
 
     def _room(self) -> int:
         size = BEAM_ROOM if self.state.best_errors else self.pool.sizes[self.state.best]
-        return int(min(size + PARTS.slack, BEAM_ROOM))
+        return int(min(size, BEAM_ROOM))
 
     def _beams(self) -> Iterator[int]:
-        """Beams of doubling effort, split at random between width and reach; yield their work."""
+        """Beams of doubling effort, which is width times reach; yield their work."""
         state, sizes, wrong, effort = self.state, self.pool.sizes, self.climb.wrong, 1 << 16
         while True:
-            room, reach = self._room(), int(state.archive ** self.random.uniform(PARTS.lo, 1))
+            room, reach = self._room(), int(min(state.archive, 3 * math.isqrt(effort)))
             width = min(1 + effort // reach, BEAM_WORDS // (room * (wrong.size + 7)))
-            limits, effort = (room, width, reach, self.budget.slice), 2 * effort
+            limits, effort = (room, width, reach, self.budget.slice), min(2 * effort, 1 << 40)
             root = yield from beam_search(self.pool, self.learner, wrong, limits, self.rng)
             if root >= 0:
                 state.root, state.record = root, MAX_SIZE

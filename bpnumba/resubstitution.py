@@ -16,9 +16,9 @@ from .interpret import copy
 from .jit import kernel, popcount
 from .rng import Rng, below, uniform
 
-SPARE = 32  # more nodes than one move can add
+SPARE = 16  # more nodes than one move can add
 LONGEST = 4  # steps of a list
-AND, OR, XOR = 1, 0, 2  # a step joins a literal to the rest; AND and OR index what it must cover
+AND, OR = 1, 0  # how a step joins its literal to the rest, and the rows that the literal must cover
 _FIELDS = "gates best bits literals work"
 
 
@@ -154,7 +154,7 @@ def _survey(net: Net, gate: int) -> None:
     for w in range(words):
         zeros[w], ones[w] = ones[w] & ~columns[gate, w], ones[w] & columns[gate, w]
     state.literals = count
-    state.work += 60 + 5 * len(gates) + (twin - len(twins) + 4) * (4 + words // 2)
+    state.work += 200 + 6 * len(gates) + (twin - len(twins) + 4) * (6 + words // 3)
 
 
 @kernel
@@ -216,21 +216,13 @@ def _nearby(net: Net, gate: int, rng: Rng) -> int:
 
 
 @kernel
-def _extend(net: Net, gate: int, depth: int, room: int, tune: np.ndarray, rng: Rng) -> int:
-    """Take a random step that fits the specification. Return its new gates, or 0 if none does."""
-    draw, everything = uniform(rng), net.state[0].literals
-    if room >= 3 and draw < tune[0]:
-        literal = _nearby(net, gate, rng)
-        for w, word in enumerate(net.columns[literal >> 1]):
-            swapped = (net.spec[0, w] | net.spec[1, w]) & (word ^ _flip(literal))
-            net.spec[0, w], net.spec[1, w] = net.spec[0, w] ^ swapped, net.spec[1, w] ^ swapped
-        net.steps[depth, 0], net.steps[depth, 1] = XOR, literal
-        return 3
+def _extend(net: Net, gate: int, depth: int, room: int, rng: Rng) -> bool:
+    """Take a random step that fits the specification, if there is one."""
     # A step's literal may be a new gate: the OR of a partner and what covers the partner's gaps.
-    partner = _nearby(net, gate, rng) if room >= 2 and draw > 1 - tune[1] else 0
+    partner = _nearby(net, gate, rng) if room >= 2 and below(rng, 4) == 0 else 0
     for kind in (AND, OR) if below(rng, 2) else (OR, AND):
         _restrict(net, 2, kind, partner ^ 1)
-        count = _covering(net, 0, everything, net.spec[2], ZERO)
+        count = _covering(net, 0, net.state[0].literals, net.spec[2], ZERO)
         _restrict(net, 2, 1 - kind, partner ^ 1)
         start = below(rng, count)
         for i in range(count):
@@ -239,8 +231,8 @@ def _extend(net: Net, gate: int, depth: int, room: int, tune: np.ndarray, rng: R
                 literal = _new_gate(net, literal ^ 1, partner ^ 1) ^ 1 if partner else literal
                 _restrict(net, 1 - kind, 1 - kind, literal)
                 net.steps[depth, 0], net.steps[depth, 1] = kind, literal
-                return 1
-    return 0
+                return True
+    return False
 
 
 @kernel
@@ -301,7 +293,7 @@ def _redirect(readers: np.ndarray, gate: int, literal: int) -> None:
 
 
 @kernel
-def _move(net: Net, slack: int, tune: np.ndarray, rng: Rng) -> None:
+def _move(net: Net, slack: int, rng: Rng) -> None:
     """Try to rebuild a random gate with at most `slack` gates more than it frees."""
     state = net.state[0]
     gates, gate = state.gates, wide(net.order[below(rng, state.gates)])
@@ -309,36 +301,29 @@ def _move(net: Net, slack: int, tune: np.ndarray, rng: Rng) -> None:
     room, cone = min(state.bits, 40) + 1 + slack, ZERO
     for depth in range(LONGEST + 1):
         last = depth == LONGEST or room - popcount(cone) < 2
-        if last or uniform(rng) > (tune[2] if slack and not depth else tune[3]):
+        if last or below(rng, 2):
             kind, a, b = _close(net, 0 if depth else gate, cone, room, rng)
             if kind >= 0:
                 result = (_new_gate(net, a, b) if a != 1 else b) ^ (kind == OR)
                 for i in range(depth - 1, -1, -1):
                     kind, a = net.steps[i]
-                    if kind == XOR:
-                        sign = below(rng, 2)  # it has two shapes
-                        both = _new_gate(net, a, result ^ sign)
-                        neither = _new_gate(net, a ^ 1, result ^ sign ^ 1)
-                        result = _new_gate(net, both ^ 1, neither ^ 1) ^ sign
-                    else:
-                        result = _new_gate(net, a, result ^ (kind == OR)) ^ (kind == OR)
+                    result = _new_gate(net, a, result ^ (kind == OR)) ^ (kind == OR)
                 _replace(net, gate, result)
                 return
-        spent = 0 if last else _extend(net, gate, depth, room - popcount(cone), tune, rng)
-        if not spent:
+        if last or not _extend(net, gate, depth, room - popcount(cone), rng):
             break
-        room, cone = room - spent, cone | net.cones[net.steps[depth, 1] >> 1]
+        room, cone = room - 1, cone | net.cones[net.steps[depth, 1] >> 1]
     state.gates = gates
 
 
 @kernel
-def anneal(net: Net, heat: float, work: int, tune: np.ndarray, rng: Rng) -> int:
+def anneal(net: Net, heat: float, work: int, rng: Rng) -> int:
     """Make moves for about this much work, and return how much it was."""
     state = net.state[0]
     state.work = 0
     while state.work < work and state.gates:
         roomy = state.gates + SPARE < len(net.order)
-        _move(net, min(int(-heat * math.log(uniform(rng))), 8) * roomy, tune, rng)
+        _move(net, min(int(-heat * math.log(uniform(rng))), 8) * roomy, rng)
         if state.gates < state.best:
             _remember(net)
     return int(state.work)

@@ -1,0 +1,140 @@
+"""Circuits from `fit` beside ABC's. The data folder holds pla/*.pla and truth/*.truth."""
+
+import argparse
+import csv
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+
+from bpnumba import circuits, netlists
+from bpnumba.clock import Clock
+from bpnumba.configs import GuidedSettings
+from bpnumba.errors import InputError
+from bpnumba.model import Model
+from tests import naive_circuits as naive
+
+from .publish import publish, table
+
+
+def for_abc(path, scratch):
+    """ABC's command to read a file, and what each output must be. ABC needs a .pla tidied."""
+    text = path.read_text()
+    if path.suffix == ".truth":
+        return f"read_truth -xf {path}", naive.truth(text)
+    inputs, outputs, rows = naive.cubes(text)
+    keywords = [line for line in text.splitlines() if line.startswith((".ilb", ".ob"))]
+    lines = [f".i {inputs}", f".o {outputs}", *keywords, *map(" ".join, rows), ".e\n"]
+    (scratch / "tidy.pla").write_text("\n".join(lines))
+    return f"read_pla {scratch / 'tidy.pla'}", naive.pla(text)
+
+
+def compare(path, seconds, seed, scratch):
+    clock = Clock()
+    *_, model = circuits.fit(path, GuidedSettings(time=seconds), seed)
+    took, netlist, (read, wanted) = clock.seconds, scratch / "ours.blif", for_abc(path, scratch)
+    netlist.write_text(netlists.blif(model))
+    right = naive.meets(naive.blif(netlist.read_text()), wanted)
+    if whole := all((on | off).bit_count() == 2 ** len(model.inputs) for on, off in wanted):
+        right &= "are equivalent" in naive.abc(f"{read}; strash; cec {netlist}")
+    return {
+        "circuit": path.stem,
+        "inputs": len(model.inputs),
+        "outputs": len(model.outputs),
+        "proved": ("cec" if whole else "rows that matter") if right else "WRONG",
+        "seconds": took,
+        "bpnumba": naive.and_nodes(f"read {netlist}; strash"),
+        "dc2": naive.and_nodes(f"{read}; strash; dc2; dc2"),
+        "&deepsyn": naive.and_nodes(f"{read}; strash; &get; &deepsyn -T {seconds}; &put"),
+    }
+
+
+def sixteen(name, results, seconds, scratch):
+    """Fit 16 outputs of 16 inputs through the command line, in a process of its own."""
+    path, out = scratch / "wide.truth", scratch / "wide.json"
+    path.write_text("".join("".join(map(str, results[::-1] >> i & 1)) + "\n" for i in range(16)))
+    words = ["-m", "bpnumba.main", "fit", path, "--time", str(seconds), "--out", out]
+    began = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *words], stdout=sys.stderr)
+    megabytes, took = os.wait4(process.pid, 0)[2].ru_maxrss >> 10, time.perf_counter() - began
+    (netlist := scratch / "wide.blif").write_text(netlists.blif(Model.load(out)))
+    columns = naive.blif(netlist.read_text())
+    right = naive.meets(columns, naive.truth(path.read_text()))
+    return (
+        name,
+        "yes" if right else "NO",
+        naive.and_nodes(f"read {netlist}; strash"),
+        took,
+        megabytes,
+    )
+
+
+def main(folder, seconds, seed, count, scratch):
+    paths = sorted([*folder.glob("pla/*.pla"), *folder.glob("truth/*.truth")])[:count]
+    (scratch / "warm.truth").write_text("01101001\n")
+    list(circuits.fit(scratch / "warm.truth", GuidedSettings(effort=0.01), seed))
+    numbers, rows, refused = np.arange(1 << 16), [], []
+    functions = {
+        "8-bit multiplier": (numbers & 255) * (numbers >> 8),
+        "random permutation": np.random.default_rng(seed).permutation(numbers),
+    }
+    wide = [sixteen(name, results, seconds, scratch) for name, results in functions.items()]
+    with open(folder / "truth" / "best.csv") as file:
+        best = {row["name"]: int(row["best_and_nodes"]) for row in csv.DictReader(file)}
+    for path in paths:
+        try:
+            rows.append(
+                compare(path, seconds, seed, scratch) | {"contest": best.get(path.stem, "")}
+            )
+        except InputError as error:
+            refused.append(f"Refused: `{str(error).replace(str(path), path.name)}`.")
+
+    def beside(peer, rows=rows):
+        ratios = [row["bpnumba"] / row[peer] for row in rows if row[peer]]
+        fewer, more = sum(r < 1 for r in ratios), sum(r > 1 for r in ratios)
+        mean = geometric_mean(ratios or [np.nan])
+        return f"{mean:.3f} times; fewer on {fewer} and more on {more} of {len(ratios)}"
+
+    proved, whole = (
+        sum(r["proved"] != "WRONG" for r in rows),
+        [r for r in rows if r["proved"] == "cec"],
+    )
+    summary = [
+        (f"circuits proved equal, {seconds} s", f"{proved} of {len(rows)}", "all"),
+        ("AND nodes beside `strash; dc2; dc2`", beside("dc2"), "0.8 times"),
+        ("beside `&deepsyn` at equal time", beside("&deepsyn"), "level"),
+        ("the same, on circuits without don't-cares", beside("&deepsyn", whole), "level"),
+        ("beside the best of the IWLS 2022 contest", beside("contest"), ""),
+    ]
+    publish(
+        "circuits",
+        "Circuits beside ABC",
+        f"One core, {seconds} s for bpnumba (seed {seed}) and for `&deepsyn`; ratios are geometric "
+        "means. ABC's `strash` counts every circuit's AND nodes. The exported BLIF is simulated on "
+        "all rows by tests/naive_circuits.py, and where the source has no don't-cares ABC's `cec` "
+        "proves it too. ABC takes a don't-care as 0. The .pla files are the MCNC and Espresso "
+        "examples, and the .truth files are from the IWLS 2022 contest.",
+        table(["measure", "result", "target"], summary),
+        table(list(rows[0]), [row.values() for row in rows]),
+        *refused,
+        "## 16 inputs and 16 outputs",
+        "The target is a right circuit within the time limit, in under 1 GB. These seconds are the "
+        "whole command's, with Python's start and the saving of the model.",
+        table(["function", "right", "AND nodes", "seconds", "MB"], wide),
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--seconds", type=int, default=10)
+    parser.add_argument("--seed", type=int, default=52000)
+    parser.add_argument("--count", type=int, help="use only the first circuits")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        main(given.data, given.seconds, given.seed, given.count, Path(name))
