@@ -131,7 +131,7 @@ def call(token: int, *arguments: Formula) -> Formula:
         )
     if (token, a.token) in ((EXP, LOG), (LOG, EXP)):
         return a.parts[0][0]
-    if token == LOG and (scaled := without_scale(a))[0] not in (0, 1):
+    if token == LOG and (scaled := without_scale(a))[0] != 1 and 0 < abs(scaled[0]) < math.inf:
         return total([(call(LOG, scaled[1]), 1.0)], math.log(abs(scaled[0])))
     if token == LOG and a.token == TIMES and len(a.parts) == 1:
         return total([(call(LOG, a.parts[0][0]), a.parts[0][1])])

@@ -1,6 +1,7 @@
 """How well a formula is expected to do on rows that it has not seen, and which to recommend."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,20 +17,18 @@ from .tuning import Rows, differentiate
 MAX_CELLS = 500_000  # of the sample
 PROBES = 512
 BEND = 5.0  # what a search gains by luck from one nonlinear instruction, in units of chi-squared
-DOUBT = 2.0
-STRAYING = 0.5
-NODE = 0.004  # the share of the error that a node must remove to be worth reading
-NEAR = 0.02  # the most R-squared that is given up for a smaller formula
-
-
-def is_round(numbers: np.ndarray) -> np.ndarray:
-    """Halves and small whole numbers, which count as structure instead of as fitted."""
-    return (numbers % 0.5 == 0) & (np.abs(numbers) <= 12)
+DOUBT = 2.0  # an edge over the line shrinks by this share, over the square of its t statistic
+STRAYING = 0.5  # the weight of what a program does on the probes
+NODE = 0.02  # the share of the error that a node must remove to be worth reading
+NEAR = 0.015  # the most R-squared that is given up for a smaller formula
 
 
 def fitted(program: Program, loose: bool = False) -> np.ndarray:
-    """The nodes of the constants to fit: not the round ones, or if `loose`, not round exponents."""
-    fixed = is_round(program.numbers)
+    """The nodes of the constants to fit.
+
+    Halves and small whole numbers count as structure: as exponents, or anywhere unless `loose`.
+    """
+    fixed = (program.numbers % 0.5 == 0) & (np.abs(program.numbers) <= 12)
     if loose:
         fixed[:-1] &= program.code[1:] == POW
         fixed[-1] = False
@@ -49,15 +48,14 @@ class Judge:
         self.rows = Rows(inputs, target, roots / spread)
         self.count = 1 / (weights @ weights)  # of equally weighted rows that would tell as much
         self.exact = max(1e-22, (1e-14 * self.mean / spread) ** 2)  # rounding error
-        # The straight line that a formula must clearly beat; level, if there are many columns.
         self.probes, self.spread = _probes(inputs, rng), spread
+        # The straight line that a formula must clearly beat; level, if there are many columns.
         used = len(inputs) if len(inputs) <= min(50, self.count / 3) else 0
         line = Regression(inputs, np.ones(len(inputs)), target, roots)
         slopes, offset, _ = line.fit(list(range(used)), 0.0)
         terms, coefficients = list(slopes), np.array(list(slopes.values()))
-        self.line, self.probed_line = (
-            offset + coefficients @ x[terms] for x in (inputs, self.probes)
-        )
+        self.line = offset + coefficients @ inputs[terms]
+        self.probed_line = offset + coefficients @ self.probes[terms]
         basis = orthonormal(roots, roots * inputs[terms])
         self.baseline = _left_out(self.rows.weights * (target - self.line), basis)
         # Luck goes further where a few rows hold most of the error.
@@ -70,7 +68,9 @@ class Judge:
 
     def luck(self, program: Program) -> float:
         """The factor by which picking this structure out of many flatters its error."""
-        leaves, bends, varies = [], 0, []
+        leaves: list[int] = []
+        varies: list[bool] = []
+        bends = 0
         for token in program.code.tolist():
             if arity := token & 3:
                 linear = token in (PLUS, MINUS, NEG) or token == TIMES and not all(varies[-2:])
@@ -91,7 +91,8 @@ class Judge:
         away = np.minimum(np.abs(values[-1] - self.probed_line), np.abs(values[-1] - self.mean))
         known = np.sum((self.rows.weights * (fitted_outputs - self.line)) ** 2)
         excess = max(np.mean((away / self.spread) ** 2) - known, 0) / max(self.baseline.sum(), 0.01)
-        risk, vanishes = STRAYING * excess / math.sqrt(self.count), []
+        risk = STRAYING * excess / math.sqrt(self.count)
+        vanishes: list[bool] = []
         lows, highs = values.min(axis=1).tolist(), values.max(axis=1).tolist()
         for node, token in enumerate(program.code.tolist()):
             arity = token & 3
@@ -102,26 +103,25 @@ class Judge:
                 risk += 0.05 + self.bend
             elif token in (SIN, COS):  # fast waves fit noise
                 risk += self.bend * math.log1p((highs[node - 1] - lows[node - 1]) / 3)
-            inherited = (
-                token in (TIMES, SQUARE, SQRT, POW, DIVIDE) and zero[0] | zero[-(token == TIMES)]
+            inherits = (
+                token in (DIVIDE, SQUARE, SQRT, POW) and zero[0] or token == TIMES and any(zero)
             )
-            vanishes[len(vanishes) - arity :] = [inherited or lows[node] <= 0 <= highs[node]]
+            vanishes[len(vanishes) - arity :] = [inherits or lows[node] <= 0 <= highs[node]]
         return risk if risk < 3 else 3.0
 
     def expected(self, program: Program) -> float:
         """The error to expect on new rows. Exact fits rank below `exact`, the plainest first."""
         tape = differentiate(program, self.rows)
+        risk = self.risk(program, tape.values[-1])
         if tape.residual @ tape.residual <= self.exact:
-            blemishes = min(self.risk(program, tape.values[-1]), 0.2) + 0.05 * str(program).count(
-                "x"
-            )
+            blemishes = min(risk, 0.2) + 0.05 * len(re.findall(r"x\d", str(program)))
             return self.exact * (len(program) + len(fitted(program)) + blemishes) / 1000
         losses = _left_out(tape.residual, orthonormal(tape.slopes[fitted(program, loose=True)]))
         error, gains = losses.sum(), self.baseline - losses
         if gains.sum() > 0:  # an edge over the line that rests on few rows is mostly luck
-            doubt = DOUBT * len(gains) * gains.var() / gains.sum() ** 2
-            error *= (self.baseline.sum() / error) ** min(doubt, 1)
-        error *= self.luck(program) * (1 + self.risk(program, tape.values[-1]))
+            doubt = DOUBT * len(gains) * np.var(gains / gains.sum())
+            error *= (self.baseline.sum() / error) ** min(doubt, 0.8)
+        error *= self.luck(program) * (1 + risk)
         return max(float(error), self.exact) if error < math.inf else math.inf
 
 
@@ -148,9 +148,8 @@ def _left_out(residual: np.ndarray, basis: np.ndarray) -> np.ndarray:
 
 def _probes(inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Plausible new rows: known ones with some values moved, or pushed out from the middle."""
-    low, lower, middle, upper, high = np.quantile(inputs, [0, 0.04, 0.5, 0.96, 1], axis=1)[
-        ..., None
-    ]
+    quantiles = np.quantile(inputs, [0, 0.04, 0.5, 0.96, 1], axis=1, keepdims=True)
+    low, lower, middle, upper, high = quantiles
     # A long tail goes on, and a column that keeps to one side of zero is taken to stay there.
     lowest = low - np.maximum(0.1 * (high - low), lower - low)
     highest = high + np.maximum(0.1 * (high - low), high - upper)

@@ -56,7 +56,7 @@ def search(problem: Problem, settings: GuidedSettings, seed: int) -> Outcome:
             error = problem.error(outputs(program, problem.inputs))
         moves.append(run.moves)
         errors.append(error)
-    history = {"generation": moves, "error": errors}
+    history: dict[str, list] = {"generation": moves, "error": errors}
     return Outcome(program, run.moves, front.offers, front.nodes / front.offers, history)
 
 
@@ -64,6 +64,7 @@ class Run:
     @np.errstate(all="ignore")
     def __init__(self, problem: Problem, settings: GuidedSettings, seed: int) -> None:
         self.budget, self.rng = Budget(settings.time, settings.effort), np.random.default_rng(seed)
+        self.budget.reserve = 0.005  # a move is not stopped in the middle of a sweep
         # A longer run can afford more rows, and needs them to tell its finer models apart.
         rows = min(MAX_ROWS, round(1000 * max(1, self.budget.seconds) ** 0.5))
         judge, writer = Judge(problem, rows, self.rng), Writer(problem.instructions)

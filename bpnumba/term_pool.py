@@ -71,16 +71,16 @@ class Supply:
         chosen = self.rng.permutation(len(target))[:count]
         return Rows(inputs.take(chosen, axis=1), target[chosen], weights[chosen])
 
-    def values(self, formula: Formula, rows: Rows) -> np.ndarray:
+    def values(self, formula: Formula, inputs: np.ndarray) -> np.ndarray:
         program = self.writer.program(formula)
-        self.budget.spend(len(program) * (2000 + len(rows.target)))
-        return outputs(program, rows.inputs, exact=False)
+        self.budget.spend(len(program) * (2000 + inputs.shape[1]))
+        return outputs(program, inputs, exact=False)
 
     def variables(self, count: int, known: Formula = f.ONE) -> list[int]:
         """Variables, drawn by how much the residual of `known`, or its size, depends on them."""
         if count >= len(self.varying):
             return self.varying.tolist()
-        residual = self.rows.target - self.values(known, self.rows)
+        residual = self.rows.target - self.values(known, self.rows.inputs)
         aims = _waves(np.array([residual, np.abs(residual - np.median(residual))]), 1)
         products = project(self.waves, np.ones(len(residual)), aims)[1].reshape(6, -1)
         self.budget.spend(100_000 + 150 * len(residual) + self.waves.size // 2)
