@@ -70,6 +70,11 @@ def _target(table: tables.Table, name: str, task: str | None, columns: dict) -> 
         task == "classification" if task else _is_classes(column, columns)
     ):
         return Target(rows, column, [])
+    if not task and len(values) > max(len(rows) / 2, 12):
+        raise InputError(
+            f"the target {name!r} is text, such as {values[0][:40]!r}, that differs in most rows: "
+            "it is neither numbers nor classes"
+        )
     codes = np.zeros(len(column), int)
     codes[rows] = places
     labels = table.text(name)[rows[firsts]].tolist()
@@ -104,16 +109,12 @@ class TableFit:
         self.sides = {"fitted": self.training.thinned()}
         if len(held):
             self.sides["held-out"] = self.fit.examples(held, target.values, None)
-        taken, other = (
-            (f"{len(target.labels)} classes", "regression")
-            if target.labels
-            else ("numbers", "classification")
-        )
+        taken = f"{len(target.labels)} classes" if target.labels else "numbers"
         for note in table.notes + self.fit.notes:
             say(note)
         say(
             f"took the target {name!r} for {taken}"
-            + f" (else: --task {other})" * (not arguments.task)
+            + "; --task overrides this" * (not arguments.task)
         )
         self.rows = f"fitted to {len(self.training.target):,} of {len(target.rows):,} rows, with "
         self.rows += f"{len(held):,} held out" if len(held) else "none held out"

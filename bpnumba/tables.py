@@ -125,7 +125,7 @@ def read(path: Path, encoding: str | None = None, sheet: str | None = None) -> T
             if head.startswith(b"PK\3\4"):
                 return _read_workbook(file, sheet)
             return _read_text(file, head, encoding)
-        except (InputError, csv.Error) as error:
+        except InputError as error:
             raise InputError(f"{path}: {error}") from None
         except UnicodeError as error:
             raise InputError(f"{path}: {error}; name the encoding with --encoding") from None
@@ -155,8 +155,11 @@ def _read_text(file: BinaryIO, head: bytes, encoding: str | None) -> Table:
                 raise InputError(f"a line is over the limit of {MAX_LINE:,} characters")
             yield line.replace("\0", "")
 
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True)
-    return _gather(reader, separator)
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        return _gather(reader, separator)
+    except csv.Error as error:
+        raise InputError(f"a quote is amiss in or above line {reader.line_num}: {error}") from None
 
 
 def _read_workbook(file: BinaryIO, name: str | None) -> Table:

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from .errors import InputError
-from .instructions import CONSTANT, TOKEN, Instruction
+from .instructions import ARITHMETIC, CONSTANT, TOKEN, Instruction
 from .model import Input, Model
 from .programs import Program
 
@@ -80,12 +80,33 @@ def _arguments(program: Program) -> list[Program]:
     return parts
 
 
-def _condition(test: Program, names: list[str]) -> str:
-    factors = []  # a product is true where all of its factors are
-    while test.code[-1] == TOKEN["*"]:
-        test, factor = _arguments(test)
-        factors.append(factor)
-    return " and ".join(factor.readable(names) for factor in [test, *factors[::-1]])
+def _is_test(program: Program, names: list[str]) -> bool:
+    """Whether it is always 1 or 0. Of the inputs, only tests have names in brackets."""
+
+    def node(instruction: Instruction, tests: list[bool]) -> bool:
+        return instruction.name in ("<", "=") or (instruction.name == "*" and all(tests))
+
+    return program.fold(lambda i: names[i].startswith("("), lambda _: False, node)
+
+
+def _condition(test: Program, names: list[str], holds: bool = True, depth: int = 0) -> str:
+    """That a number is not 0, or else that it is, in the words of logic where they fit."""
+    parts, root = _arguments(test), test.code[-1]
+    # A product needs all its factors, and of two tests the lesser is the one that fails.
+    both = root == TOKEN["*"] or (root == TOKEN["<"] and all(_is_test(p, names) for p in parts))
+    if both and holds and depth < MAX_RULE_DEPTH:
+        first = _condition(parts[0], names, root == TOKEN["*"], depth + 1)
+        return f"{first} and {_condition(parts[1], names, True, depth + 1)}"
+    words = test.readable(names)
+    if holds:
+        return words[1:-1] if not parts and _is_test(test, names) else words
+    if root not in (TOKEN["<"], TOKEN["="]):
+        return f"not ({words})" if parts else f"not {words}"
+    opposite = replace(
+        ARITHMETIC[root >> 2], infix="{} >= {}" if root == TOKEN["<"] else "{} != {}"
+    )
+    code = np.append(test.code[:-1], 4 * len(ARITHMETIC) + 2)
+    return Program(code, test.numbers, (*ARITHMETIC, opposite)).readable(names)
 
 
 def _rule_lines(rule: Program, names: list[str], depth: int = 1) -> list[str]:

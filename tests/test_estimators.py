@@ -51,7 +51,7 @@ def test_a_rule_compares_text_columns():
         np.where(FRAME.ordered == FRAME.sent.astype(str), "kept", "returned"), name="fate"
     )
     fitted = BPClassifier(**QUICK).fit(FRAME, y)
-    assert fitted.export().startswith("fate =\n  if (ordered = sent) then kept")
+    assert fitted.export().startswith("fate =\n  if ordered = sent then kept")
     assert fitted.predict(FRAME).tolist() == y.tolist()
 
 

@@ -55,6 +55,19 @@ def test_text_classes_and_missing_values(run):
     assert [row[2] for row in rows[1:]] == ["low"] * 31 + ["high"] * 29 + ["low"] * 2
 
 
+def test_a_circuit_goes_through_the_same_commands(run):
+    Path("xor.pla").write_text(".i 2\n.o 1\n.ilb a b\n.ob odd\n01 1\n10 1\n.e\n")
+    Path("rows.csv").write_text("b,a\n0,1\n1,1\n")
+    assert run("fit", "xor.pla", "--set", "effort=0.01")[1].startswith("3 AND nodes")
+    assert run("predict", "xor.model.json", "rows.csv")[1] == "b,a,predicted_odd\n0,1,1\n1,1,0\n"
+    assert ".outputs odd" in run("export", "xor.model.json", "--format", "blif")[1]
+
+
+def test_output_is_utf8_in_any_locale():
+    environment = ENVIRONMENT | {"PYTHONIOENCODING": "ascii"}
+    assert "Malmö" in call("export", SAMPLES / "formula.json", env=environment, encoding="utf-8")[1]
+
+
 def test_scales_are_told_from_codes():
     x = np.random.default_rng(0).normal(size=(500, 4))
     columns, scale = dict(enumerate(x.T)), np.round(x.sum(axis=1))
@@ -75,6 +88,7 @@ def test_scales_are_told_from_codes():
         (["fit", "boards.csv", "--out", "nowhere/m.json"], "folder is missing"),
         (["fit", "boards.csv", "--term", "malcev"], "does not apply"),
         (["fit", "one.csv"], "two rows"),
+        (["fit", "units.csv"], "such as '0 kg'"),
         (["fit", "flat.csv"], "is constant"),
         (["predict", SAMPLES / "scores.json", "one.csv"], "needs the column 'width'"),
         (["predict", SAMPLES / "circuit.json", "one.csv"], "row 2 of column 'b' holds none of"),
@@ -85,6 +99,7 @@ def test_scales_are_told_from_codes():
 def test_bad_input_is_named(run, caplog, words, cause):
     Path("one.csv").write_text("a,b\n1,2\n")
     Path("flat.csv").write_text("a,b\n1,2\n3,2\n")
+    Path("units.csv").write_text("a,b\n" + "".join(f"{i},{i} kg\n" for i in range(20)))
     assert run(*words)[0] == 2
     assert cause in caplog.text
 

@@ -152,10 +152,24 @@ def test_the_text_is_the_whole_model():
     ]
     assert wording.text(sample("rule")).splitlines() == [
         "verdict =",
-        '  if width < 1.5 and (town = "Lund") then `yes please` (90%)',
-        "  else if (town = home) then `yes please` (75%)",
+        '  if width < 1.5 and town = "Lund" then `yes please` (90%)',
+        "  else if town = home then `yes please` (75%)",
         "  else no (80%)",
     ]
+
+
+@pytest.mark.parametrize(
+    ("test", "words"),
+    [
+        ("x0 2.0 < x1 <", 'width >= 2 and town = "Lund"'),
+        ("x1 x0 2.0 = <", 'not (town = "Lund") and width = 2'),
+        ("x0 2.0 = x2 <", "width != 2 and town = home"),
+        ("x0 x1 <", 'width < (town = "Lund")'),
+    ],
+)
+def test_conditions_are_put_in_the_words_of_logic(test, words):
+    model = sample("rule").having([Program.parse(f"{test} 0.0 2.0 if", 3)])
+    assert wording.text(model, brief=True) == f"verdict = if {words} then `yes please` else no"
 
 
 def test_latex_brackets_what_it_must():

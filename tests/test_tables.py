@@ -43,6 +43,7 @@ REFUSED = {
     "a,b\n1,inf\n2,inf\n3,1\n4,5\n6,1\n": "row 2 of column 'b' holds 'inf'",
     "a,b\n1,2\n3,about 4\n4,5\n": "row 3 of column 'b' holds 'about 4'",
     "a\tb\n1\t1,234\n2\t5\n3\t6\n": "row 2 of column 'b' holds '1,234'",
+    'a,b\n1,"2\n3,4\n5,6\n': "quote",
     "PK\3\4 cut off": "workbook",
     ("1," * 2001 + "\n") * 3: "2,000 columns",
     "a,b\n" + "1" * 2**20: "limit",
