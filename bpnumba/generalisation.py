@@ -114,13 +114,13 @@ class Judge:
         tape = differentiate(program, self.rows)
         risk = self.risk(program, tape.values[-1])
         if tape.residual @ tape.residual <= self.exact:
-            blemishes = min(risk, 0.2) + 0.05 * len(re.findall(r"x\d", str(program)))
+            blemishes = risk / 6 + 0.05 * len(re.findall(r"x\d", str(program)))
             return self.exact * (len(program) + len(fitted(program)) + blemishes) / 1000
         losses = _left_out(tape.residual, orthonormal(tape.slopes[fitted(program, loose=True)]))
         error, gains = losses.sum(), self.baseline - losses
         if gains.sum() > 0:  # an edge over the line that rests on few rows is mostly luck
             doubt = DOUBT * len(gains) * np.var(gains / gains.sum())
-            error *= (self.baseline.sum() / error) ** min(doubt, 0.8)
+            error *= min((self.baseline.sum() / error) ** min(doubt, 0.8), 8)
         error *= self.luck(program) * (1 + risk)
         return max(float(error), self.exact) if error < math.inf else math.inf
 
