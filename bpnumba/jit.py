@@ -92,6 +92,14 @@ def kernel(
     return compiled
 
 
+def _renamed(closure: Callable[..., Any], *marks: object) -> Callable[..., Any]:
+    """Compiled code is linked by name. Numba tells namesakes apart by a count that differs from
+    process to process, so in cached code one closure of a factory could stand in for another.
+    """
+    closure.__qualname__ += "".join(f".{mark}" for mark in marks)
+    return closure
+
+
 def by_class(kernels: dict[type, Any]) -> Any:
     """A function for kernels to call, which picks its code by the class of its first argument.
 
@@ -104,13 +112,14 @@ def by_class(kernels: dict[type, Any]) -> Any:
     @overload(generic, strict=False, jit_options={"forceinline": True, "_nrt": False})
     def _(*arguments: Any) -> Any:
         chosen = kernels[arguments[0].instance_class]
-        return lambda *arguments: chosen(*arguments)
+        return _renamed(lambda *arguments: chosen(*arguments), chosen.__module__, chosen.__name__)
 
     return generic
 
 
 def switch(functions: Sequence[Callable[..., None]]) -> Any:
     """A jump table for kernels: `switch(functions)(i, arguments)` is `functions[i](*arguments)`."""
+    functions = [_renamed(function, case) for case, function in enumerate(functions)]
 
     @intrinsic
     def jump(_: Any, index: Any, arguments: Any) -> Any:
@@ -151,3 +160,20 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, rounded once."""
     real = types.float64
     return real(real, real, real), lambda _, builder, __, values: builder.fma(*values)
+
+
+@intrinsic
+def move(_: Any, to: Any, source: Any) -> Any:
+    """Copy all of one contiguous array to the start of another, as memmove does."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        a, b = (context.make_array(t)(context, builder, v) for t, v in zip((to, source), values))
+        if context.enable_boundscheck:
+            room = builder.add(a.nitems, a.nitems.type(1))
+            cgutils.do_boundscheck(context, builder, b.nitems, room)
+        cgutils.raw_memmove(builder, a.data, b.data, b.nitems, b.itemsize)
+        return context.get_dummy_value()
+
+    if to.dtype == source.dtype and to.layout == source.layout == "C":
+        return types.none(to, source), emit
+    return None

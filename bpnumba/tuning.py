@@ -1,6 +1,7 @@
 """A program's derivatives by its nodes, and the least-squares fit of its constants."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numba
@@ -32,11 +33,9 @@ class Tape(NamedTuple):
     residual: np.ndarray  # [row]: weighted
 
 
-def _chain_rule(instruction: Instruction) -> object:
-    slopes, binary = (
-        numba.njit(instruction.slopes, error_model="numpy", inline="always"),
-        instruction.arity > 1,
-    )
+def _chain_rule(instruction: Instruction) -> Callable[..., None]:
+    slopes = numba.njit(instruction.slopes, error_model="numpy", inline="always")
+    binary = instruction.arity > 1
 
     def loop(result: Row, by_result: Row, a: Row, b: Row, by_a: Row, by_b: Row) -> None:
         for i in range(len(result)):
@@ -45,11 +44,10 @@ def _chain_rule(instruction: Instruction) -> object:
             if binary:
                 by_b[i] = by_result[i] * second
 
-    loop.__qualname__ += str(instruction.token)  # cached code is linked by name
     return loop
 
 
-_run_chain_rule = switch([_chain_rule(each) for each in ARITHMETIC])  # type: ignore[misc]
+_run_chain_rule = switch([_chain_rule(each) for each in ARITHMETIC])
 
 
 @kernel
@@ -89,7 +87,8 @@ def _backward(tape: Tape, rows: Rows, wanted: np.ndarray) -> None:
     for node in range(len(slopes) - 1, 0, -1):
         token, a, b = tape.code[node], tape.arguments[node, 0], tape.arguments[node, 1]
         if wanted[node] and token & 3:
-            slopes[node - 1].fill(0.0) if token & 3 == 3 else None
+            if token & 3 == 3:
+                slopes[node - 1].fill(0.0)
             columns = (values[node], slopes[node], values[a], values[b], slopes[a], slopes[b])
             _run_chain_rule(token >> 2, columns)
 
