@@ -13,8 +13,8 @@ ENTRY = np.dtype([("program", np.int64), ("utility", np.float64)], align=True)
 
 
 class Archive(NamedTuple):
-    entries: np.ndarray  # the first `count[0]` are the archive; the rest is room for candidates
-    count: np.ndarray
+    entries: np.ndarray  # the first `filled[0]` are the archive; the rest is room for candidates
+    filled: np.ndarray
     capacity: int
     terminals: bool  # whether a lone variable is archived
     behaviors: np.ndarray  # [entry]
@@ -24,8 +24,8 @@ class Archive(NamedTuple):
 def new_archive(capacity: int, most_useful: int, terminals: bool) -> Archive:
     """`most_useful` bounds the subprograms that are offered between two calls of `refill`."""
     room = capacity + most_useful
-    entries, count = np.empty(room, ENTRY), np.zeros(1, np.int64)
-    return Archive(entries, count, capacity, terminals, np.empty(room, np.uint64), slots_for(room))
+    entries, filled = np.empty(room, ENTRY), np.zeros(1, np.int64)
+    return Archive(entries, filled, capacity, terminals, np.empty(room, np.uint64), slots_for(room))
 
 
 @kernel(inline=True)
@@ -39,17 +39,17 @@ def offer(archive: Archive, forest: Forest, useful: np.ndarray, model_error: flo
     """Make candidates of one program's U(p)."""
     for program in useful:
         if archive.terminals or root(forest, program).size > 1:
-            entry = archive.entries[archive.count[0]]
+            entry = archive.entries[archive.filled[0]]
             entry.program, entry.utility = program, utility(model_error, len(useful))
-            archive.count[0] += 1
+            archive.filled[0] += 1
 
 
 @kernel
 def refill(archive: Archive, forest: Forest, rng: Rng) -> None:
     """Merge candidates with equal outputs, then draw the new archive by utility."""
     entries, distinct = archive.entries, 0
-    table = archive.slots[: empty_slots(archive.slots, archive.count[0])]
-    for i in range(archive.count[0]):
+    table = archive.slots[: empty_slots(archive.slots, archive.filled[0])]
+    for i in range(archive.filled[0]):
         program, worth = entries[i].program, entries[i].utility
         archive.behaviors[distinct] = root(forest, program).behavior
         first = first_with(table, archive.behaviors, distinct)
@@ -61,7 +61,7 @@ def refill(archive: Archive, forest: Forest, rng: Rng) -> None:
             kept.program = program
         kept.utility = max(kept.utility, worth)
 
-    archive.count[0] = min(distinct, archive.capacity)
+    archive.filled[0] = min(distinct, archive.capacity)
     greatest = greatest_utility(entries[:distinct])
     for i in range(archive.capacity if distinct > archive.capacity else 0):
         a, b = entries[i], entries[i + draw(entries[i:distinct], greatest, rng)]

@@ -108,7 +108,7 @@ def _distinct_columns(modeller: Modeller, forest: Forest, program: int) -> int:
     code, places, columns = forest.code[span(forest, program)], modeller.places, 0
     table = modeller.slots[: empty_slots(modeller.slots, len(code))]
     for i in range(len(code)):
-        node = forest.nodes[np.uint32(code[i])]
+        node = forest.nodes[code[i]]
         modeller.behaviors[columns] = node.behavior
         column = first_with(table, modeller.behaviors, columns)
         if column == columns or node.size < root(forest, places[column]).size:

@@ -1,6 +1,6 @@
 """The configurations. Each is a row of settings; the paper's six are its Table 2."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from pkgutil import resolve_name
 from typing import Any
@@ -10,6 +10,9 @@ from .errors import InputError, lookup
 from .objectives import OBJECTIVES
 from .settings import Settings, setting
 
+# A researcher's own learner: from the trace table [test, node] and the target, to the model's
+# error (from 0 to 1), its size and the columns that it uses.
+Learner = Callable[[Any, Any], tuple[float, int, Iterable[int]]]
 SPARSITIES = ("none", "tied_best", "two_ends")
 
 
@@ -31,6 +34,7 @@ class TreeSettings(Settings):
     archive: int = setting(50, "capacity of the archive", (1, 100_000))
     archive_terminals: bool = setting(False, "archive a useful subprogram that is a lone variable")
     elitism: bool = setting(True, "parents compete with their children")
+    parents: str = setting("error", "what NSGA-II's tournaments compare", ("error", "crowded"))
     sparsity: str = setting("tied_best", "who gets infinite sparsity in a front", SPARSITIES)
     redraw_seen: bool = setting(True, "breed again in place of a child that was seen before")
     demote_twins: bool = setting(True, "of programs with equal outputs, all but one rank last")
@@ -67,7 +71,7 @@ class TreeSettings(Settings):
     def models(self) -> bool:
         return self.archives or not set(self.objectives) <= set("fs")
 
-    def own_learner(self) -> Callable[..., Any] | None:
+    def own_learner(self) -> Learner | None:
         if self.learner == "reptree":
             return None
         try:

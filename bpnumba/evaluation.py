@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .forest import Forest, root, span
-from .interpret import BATCH, Algebra, Arithmetic, Row, algebra, apply, copy, one_hot, pack
-from .jit import by_class, kernel, popcount
+from .interpret import BATCH, Algebra, Arithmetic, Row, algebra, apply, one_hot, pack
+from .jit import by_class, kernel, move, popcount
 from .problems import GREATEST_ERROR, LEAST_ERROR, Problem
 from .rng import fingerprint
 
@@ -104,10 +104,10 @@ def evaluate(forest: Forest, tests: Tests, individuals: np.ndarray, children: np
         for number in steps:
             node, row = forest.nodes[number], trace[number]
             if node.token & 3:
-                a, b, c = node.arguments[0], node.arguments[1], node.arguments[2]
+                a, b, c = node.arguments
                 apply(tests.machine, node.token, row, trace[a], trace[b], trace[c])
             else:
-                copy(row, tests.inputs[batch, node.token >> 2])
+                move(row, tests.inputs[batch, node.token >> 2])
         target, weights = tests.target[batch], tests.weights[batch]
         for child in children:
             outputs = trace[forest.code[individuals[child].program]]
@@ -125,8 +125,10 @@ def evaluate(forest: Forest, tests: Tests, individuals: np.ndarray, children: np
 @kernel
 def _list_nodes(forest: Forest, individuals: np.ndarray, children: np.ndarray) -> int:
     """Put the children's distinct nodes in `forest.spare`, arguments first. Returns how many."""
+    count = forest.variables  # all of them, so that each has its row when it is first needed
     forest.marks.fill(False)
-    count = 0
+    for i in range(count):
+        forest.marks[1 + i], forest.spare[i] = True, 1 + i
     for child in children:
         for node in forest.code[span(forest, individuals[child].program)]:
             if not forest.marks[node]:

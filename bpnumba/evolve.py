@@ -8,7 +8,7 @@ import numpy as np
 from .archive import Archive, draw, greatest_utility, new_archive, offer, refill
 from .behavior import Modeller, fingerprint_rows, model, new_modeller
 from .clock import Clock
-from .configs import TreeSettings
+from .configs import Learner, TreeSettings
 from .evaluation import Tests, arrange, evaluate
 from .forest import Forest, collect, counters, enlarged, has_room, new_forest, root, tokens
 from .interpret import outputs, trace
@@ -31,9 +31,9 @@ from .programs import Program
 from .records import Outcome
 from .rng import Rng, below, seeded, uniform
 from .selection import tournament
+from .settings import number
 
 TRIES = 100  # for a child that is new and not too deep
-MUTATION, CROSSOVER, ARCHIVE_MUTATION = range(3)
 PROGRESS = counters("generations", "bred", "nodes", "best")
 
 
@@ -70,34 +70,35 @@ def _parent(run: Run) -> int:
 
 
 @kernel(inline=True)
+def _random_program(run: Run) -> int:
+    """Ramped half-and-half."""
+    forest, at, (least, most) = run.forest, run.forest.at[0], INITIAL_DEPTHS
+    code, taken = at.code, at.taken
+    for _ in range(TRIES):
+        at.code, at.taken = code, taken
+        program = grow(forest, run.breeder, run.rng, least + below(run.rng, most - least + 1), 0.5)
+        if is_new(run.breeder, root(forest, program).syntax):
+            break
+    return program
+
+
+@kernel(inline=True)
 def _breed(run: Run, entries: np.ndarray, greatest: float) -> int:
-    """One program of the next generation."""
+    """A child, or after too many tries a copy of a parent. An empty archive means mutation."""
     forest, breeder, rng, rules = run.forest, run.breeder, run.rng, run.rules
     at, chance = forest.at[0], uniform(rng)
-    operator = CROSSOVER if chance <= rules.mutation + rules.crossover else ARCHIVE_MUTATION
-    if chance <= rules.mutation or (operator == ARCHIVE_MUTATION and len(entries) == 0):
-        operator = MUTATION
-    code, taken, parent = at.code, at.taken, REFUSED
-    for attempt in range(TRIES):
-        if run.progress[0].generations == 0:
-            least, most = INITIAL_DEPTHS
-            depth = min(least + below(rng, most - least + 1), breeder.max_depth)
-            child = grow(forest, breeder, rng, depth, below(rng, 2) == 0)
-            if is_new(breeder, root(forest, child).syntax) or attempt == TRIES - 1:
-                return int(child)
+    code, taken = at.code, at.taken
+    for _ in range(TRIES):
+        if rules.mutation < chance <= rules.mutation + rules.crossover:
+            part = select_node(forest, breeder.path, rng, _parent(run))[0]
+        elif rules.mutation < chance and len(entries):
+            part = entries[draw(entries, greatest, rng)].program
         else:
-            if operator == MUTATION:
-                part = grow(
-                    forest, breeder, rng, min(MUTATION_DEPTH, breeder.max_depth), at.code < 0
-                )
-            elif operator == CROSSOVER:
-                part = select_node(forest, breeder.path, rng, _parent(run))[0]
-            else:
-                part = entries[draw(entries, greatest, rng)].program
-            parent = _parent(run)
-            child = plant(forest, breeder, rng, parent, part, rules.redraw_seen)
-            if child != REFUSED:
-                return int(child)
+            part = grow(forest, breeder, rng, MUTATION_DEPTH, 0.0)
+        parent = _parent(run)
+        child = plant(forest, breeder, rng, parent, part, rules.redraw_seen)
+        if child != REFUSED:
+            return child
         at.code, at.taken = code, taken
     return parent
 
@@ -107,18 +108,19 @@ def _make_children(run: Run) -> bool:
     """Breed and evaluate the next generation. False if it must pause for more room."""
     forest, individuals, progress = run.forest, run.population.individuals, run.progress[0]
     children = run.population.order[len(run.population.fitness) :]
-    entries = run.archive.entries[: run.archive.count[0]]
-    greatest = greatest_utility(entries)
+    entries = run.archive.entries[: run.archive.filled[0]]
+    greatest, most_nodes = greatest_utility(entries), run.breeder.most_nodes
     for child in children[progress.bred :]:
         individuals[child].program = REFUSED
     while progress.bred < len(children):
-        if not has_room(forest, run.breeder.most_nodes) and not collect(
-            forest, individuals, entries
-        ):
+        if not (has_room(forest, most_nodes) or collect(forest, individuals, entries)):
             return False
         first = progress.bred
-        while progress.bred < len(children) and has_room(forest, run.breeder.most_nodes):
-            individuals[children[progress.bred]].program = _breed(run, entries, greatest)
+        while progress.bred < len(children) and has_room(forest, most_nodes):
+            program = (
+                _breed(run, entries, greatest) if progress.generations else _random_program(run)
+            )
+            individuals[children[progress.bred]].program = program
             progress.bred += 1
         evaluate(forest, run.tests, individuals, children[first : progress.bred])
         if run.rules.learns or run.archive.capacity:
@@ -178,7 +180,7 @@ class Evolution:
         size = settings.population
         tests, self.sample = arrange(problem, seed)
         breeder = new_breeder(problem, settings.max_depth, size)
-        capacity = 32 * size + 4 * breeder.most_nodes
+        capacity = 48 * size + 4 * breeder.most_nodes
         most_useful = len(self.sample) if settings.models else 0
         learns = settings.models and self.learner is None
         self.run = Run(
@@ -216,7 +218,7 @@ class Evolution:
         while not self.best or (self.error and self.generations <= last and not self.clock.expired):
             before, began = self.generations, self.clock.seconds
             if self.learner:
-                advanced = self._advance_with_learner()
+                advanced = self._advance_with(self.learner)
             else:
                 advanced = _advance(self.run, min(stride, last + 1 - before), self.bar)
             if not advanced:
@@ -242,14 +244,16 @@ class Evolution:
                 modeller=new_modeller(run.tests, self.sample, self.settings, size)
             )
 
-    def _advance_with_learner(self) -> bool:
+    def _advance_with(self, learner: Learner) -> bool:
         run = self.run
         if not _make_children(run):
             return False
         for child in run.population.order[self.settings.population :]:
             p = run.population.individuals[child]
             table = trace(self.program(p["program"]), self.problem.inputs).T
-            p["model_error"], p["model_size"], used = self.learner(table, self.problem.target)
+            error, size, used = learner(table, self.problem.target)
+            p["model_error"] = number("the error that the learner returns", error, 0.0, 1.0)
+            p["model_size"] = number("the size that the learner returns", size, 1, 10**15)
             columns = np.arange(p["size"])[sorted(set(used))][: run.useful.shape[1]]
             p["useful"] = len(columns)
             run.useful[child, : len(columns)] = p["program"] + 1 - p["size"] + columns
@@ -283,7 +287,7 @@ class Evolution:
             "mean_size": float(population.individuals["size"][parents].mean()),
             "archive": [
                 [str(self.program(place)), utility]
-                for place, utility in archive.entries[: archive.count[0]].tolist()
+                for place, utility in archive.entries[: archive.filled[0]].tolist()
             ],
         }
 

@@ -49,25 +49,22 @@ def explain(setup: Setup, seed: int, text: str | None) -> str:
     )
     p, tree, nodes, useful = _examine(widened, code, settings, seed)
 
-    parts = [
-        [
-            f"n{i + 1}",
-            figure(utility.py_func(p.model_error, len(useful))),
-            program.subprogram(i).readable(),
-        ]
-        for i in useful
-    ]
+    worth = figure(utility.py_func(p.model_error, max(len(useful), 1)))
+    parts = [f"n{i + 1}  {worth}  {program.subprogram(i).readable()}" for i in useful]
     objectives = [f"{letter} = {figure(formula(p))}" for letter, formula in OBJECTIVES.items()]
-    return "\n\n".join(
-        [
-            f"Program for {problem.name}: {program.readable()}",
-            f"Trace table: a column for each node, a row for each test\n{_trace_table(problem, program, useful)}",
-            f"Tree learned from it\n{layout.tree_text(_tree_nodes(tree, nodes))}",
-            f"Objectives, from {p.size} program nodes and {p.model_size} tree nodes\n{'   '.join(objectives)}",
-            "Useful subprograms, each with its utility\n"
-            + ("\n".join("  ".join(part) for part in parts) or "none: no column helps the tree"),
-        ]
-    )
+    return f"""Program for {problem.name}: {program.readable()}
+
+Trace table: a column for each node, a row for each test
+{_trace_table(problem, program, useful)}
+
+Tree learned from it
+{layout.tree_text(_tree_nodes(tree, nodes))}
+
+Objectives, from {p.size} program nodes and {p.model_size} tree nodes
+{"   ".join(objectives)}
+
+Useful subprograms, each with its utility
+""" + ("\n".join(parts) or "none: no column helps the tree")
 
 
 def _examine(

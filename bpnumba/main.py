@@ -134,7 +134,7 @@ def list_names(_: argparse.Namespace) -> None:
             group, "boolean, categorical, regression" if group == "paper" else " ".join(names)
         )
     print("\nMore problems:")
-    for family, (_, widths) in catalog.BOOLEAN.items():
+    for family, (_target, widths) in catalog.BOOLEAN.items():
         paragraph(f"{family}N", f"N = {', '.join(map(str, widths))}")
     paragraph("terms", " ".join(n for n in catalog.TERM_NAMES if n not in catalog.GROUPS["paper"]))
     print("\nConfigurations:")
@@ -194,7 +194,8 @@ def main(words: Sequence[str] | None = None) -> int:
     arguments.sbatch = words[cut + 1 :]
 
     logging.basicConfig(format="bpnumba: %(message)s")
-    signal.signal(signal.SIGTERM, _stop)
+    for signal_number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(signal_number, _stop)
     try:
         with extras():
             arguments.handler(arguments)

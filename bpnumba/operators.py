@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .forest import Forest, add_node, commit, counters, root, span
-from .interpret import copy
-from .jit import kernel
+from .forest import NOTHING, Forest, add_node, commit, counters, root, span
+from .jit import kernel, move
 from .problems import Problem
-from .rng import Rng, below
+from .rng import Rng, below, uniform
 
 INITIAL_DEPTHS = (2, 6)  # ECJ's defaults, like the next
 MUTATION_DEPTH = 5
@@ -44,17 +43,21 @@ def new_breeder(problem: Problem, max_depth: int, population: int) -> Breeder:
 
 
 @kernel
-def grow(forest: Forest, breeder: Breeder, rng: Rng, max_depth: int, full: bool) -> int:
-    """A random program: Koza's full or grow method."""
+def grow(forest: Forest, breeder: Breeder, rng: Rng, max_depth: int, full: float) -> int:
+    """A random program, by Koza's full method with probability `full`, else by his grow method."""
     # Tokens are drawn from the root down, so they are postfix code when read backwards.
     stack, instructions = breeder.stack, len(breeder.instructions)
+    leaves = (
+        0 if uniform(rng) <= full else forest.variables
+    )  # that can be drawn above the last level
     size, waiting, stack[0] = 0, 1, 1
     while waiting:
         waiting -= 1
         depth = stack[waiting]
-        least = instructions if depth == max_depth else 0
-        bound = instructions if full and not least else instructions + forest.variables
-        drawn = least + below(rng, bound - least)
+        if depth < min(max_depth, breeder.max_depth):
+            drawn = below(rng, instructions + leaves)
+        else:
+            drawn = instructions + below(rng, forest.variables)
         token = breeder.instructions[drawn] if drawn < instructions else 4 * (drawn - instructions)
         forest.spare[size] = token
         size += 1
@@ -68,11 +71,16 @@ def grow(forest: Forest, breeder: Breeder, rng: Rng, max_depth: int, full: bool)
 def link(forest: Forest, tokens: np.ndarray, stack: np.ndarray) -> int:
     """Put postfix tokens in the forest, giving each instruction a node that knows its arguments."""
     at, first, top = forest.at[0], forest.at[0].taken, 0
-    for i, token in enumerate(tokens):
-        node, last = token >> 2, top - 1
-        top -= token & 3
-        if token & 3:
-            node = add_node(forest, token, stack[top], stack[min(top + 1, last)], stack[last])
+    for i in range(len(tokens)):
+        token = int(np.int64(tokens[i]))
+        node, arity = 1 + (token >> 2), token & 3
+        top -= arity
+        if arity:
+            b, c = (
+                stack[top + 1] if arity > 1 else NOTHING,
+                stack[top + 2] if arity > 2 else NOTHING,
+            )
+            node = add_node(forest, token, (stack[top], b, c))
         forest.code[at.code + i] = stack[top] = node
         top += 1
     return int(commit(forest, first, at.code + len(tokens)))
@@ -86,7 +94,7 @@ def select_node(forest: Forest, path: np.ndarray, rng: Rng, program: int) -> tup
     skipped = below(rng, forest.levels[number, depth])
     place = program
     for step in range(depth):
-        node = forest.nodes[np.uint32(number)]
+        node = forest.nodes[number]
         path[step].place = place
         place -= 1
         argument = (node.token & 3) - 1
@@ -122,10 +130,9 @@ def plant(forest: Forest, breeder: Breeder, rng: Rng, parent: int, part: int, no
     first, number = at.taken, forest.code[part]
     for step in range(depth - 1, -1, -1):
         old, changed = root(forest, path[step].place), path[step].argument
-        a = number if changed == 0 else old.arguments[0]
-        b = number if changed == 1 else old.arguments[1]
-        c = number if changed == 2 else old.arguments[2]
-        number = add_node(forest, old.token, a, b, c)
+        a, b, c = old.arguments
+        a, b = number if changed == 0 else a, number if changed == 1 else b
+        number = add_node(forest, old.token, (a, b, number if changed == 2 else c))
     if novel and not is_new(breeder, forest.nodes[number].syntax):
         at.taken = first
         return REFUSED
@@ -134,9 +141,9 @@ def plant(forest: Forest, breeder: Breeder, rng: Rng, parent: int, part: int, no
     start, cut = parent + 1 - root(forest, parent).size, place + 1 - root(forest, place).size
     middle = at.code + cut - start
     after = middle + len(planted)
-    copy(code[at.code : middle], code[start:])
-    copy(code[middle:after], planted)
-    copy(code[after : after + parent - place], code[place + 1 :])
+    move(code[at.code :], code[start:cut])
+    move(code[middle:], planted)
+    move(code[after:], code[place + 1 : parent + 1])
     for step in range(depth):
         code[after + path[step].place - place - 1] = forest.free[at.taken - 1 - step]
     return int(commit(forest, first, after + parent - place))

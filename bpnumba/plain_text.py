@@ -7,6 +7,8 @@ from pathlib import Path
 from .errors import InputError
 
 MAX_BYTES = 32 << 20
+# It starts at a word's leading #, unless that word is a spreadsheet's error value.
+COMMENT = re.compile(r"(?:^|\s)#(?!N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE)!)")
 
 
 def content_of(path: Path) -> bytes:
@@ -22,10 +24,10 @@ def fault(path: Path, line: int, complaint: str) -> InputError:
 
 
 def lines_of(path: Path) -> Iterator[tuple[int, str]]:
-    """Each line that holds more than a comment, which starts at a word's leading #."""
+    """Each line that holds more than a comment."""
     for number, raw in enumerate(content_of(path).splitlines(), 1):
         line = raw.decode("utf-8-sig", "replace")
-        line = (re.split(r"(?:^|\s)#", line, maxsplit=1)[0] if "#" in line else line).strip()
+        line = (COMMENT.split(line, 1)[0] if "#" in line else line).strip()
         if "\ufffd" in line or "\0" in line:
             raise fault(path, number, "this is not UTF-8 text; save the file in that encoding")
         if line:

@@ -20,7 +20,7 @@ def _rows(letters: str) -> list[int]:
 # Orders of merit. An objective that a configuration lacks is zero, and so breaks no tie.
 AMONG_TWINS = np.array(_rows("ec"))
 FOR_SURVIVAL = np.array([RANK, CROWDING, *_rows("fsce")])
-FOR_BREEDING = np.array([RANK, CROWDING, *_rows("ecf")])
+FOR_BREEDING = {"error": _rows("fec"), "crowded": [RANK, CROWDING, *_rows("ecf")]}
 
 
 class Population(NamedTuple):
@@ -28,6 +28,7 @@ class Population(NamedTuple):
     order: np.ndarray  # indices of the parents, then of the children
     fitness: np.ndarray  # what tournaments compare, for each parent in that order
     ranking: Ranking
+    for_breeding: np.ndarray
     elitism: bool
     demote_twins: bool
     # Workspace.
@@ -44,6 +45,7 @@ def new_population(settings: TreeSettings) -> Population:
         order=np.arange(room),
         fitness=np.zeros(settings.population),
         ranking=new_ranking(_rows(settings.objectives), room, SPARSITIES.index(settings.sparsity)),
+        for_breeding=np.array(FOR_BREEDING[settings.parents]),
         elitism=settings.elitism,
         demote_twins=settings.demote_twins,
         behaviors=np.empty(room, np.uint64),
@@ -92,9 +94,9 @@ def survive(population: Population, has_parents: bool) -> None:
         for i in range(size):
             population.fitness[i] = keys[RANK, order[i]]
         return
-    sort(order[:size], keys, FOR_BREEDING, ranking.spare)
+    sort(order[:size], keys, population.for_breeding, ranking.spare)
     for i in range(1, size):
-        worse = precedes(keys, FOR_BREEDING, order[i - 1], order[i])
+        worse = precedes(keys, population.for_breeding, order[i - 1], order[i])
         population.fitness[i] = population.fitness[i - 1] + worse
 
 

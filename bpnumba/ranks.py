@@ -1,4 +1,4 @@
-"""The statistics of section 4.3: mean ranks over problems, Friedman's test and its post-hoc test."""
+"""The statistics of section 4.3: mean ranks, Friedman's test and its post-hoc test."""
 
 from dataclasses import dataclass
 from functools import cache

@@ -29,7 +29,7 @@ FIELDS: dict[str, tuple[type, ...]] = {
     "program": (str,),
     "history": (dict,),
 }
-OPTIONAL = {"recovered": None, "history": {"generation": [], "error": []}}
+OPTIONAL: Record = {"recovered": None, "history": {"generation": [], "error": []}}
 
 
 @dataclass

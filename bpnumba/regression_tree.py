@@ -52,7 +52,7 @@ def regression_tree(
     return RegressionTree(
         table, np.array(target, float), min_leaf, min_variance, random_ties,
         np.empty(2 * tests, np.int32), np.empty(2 * tests), np.empty(tests),
-        test, response, cut, gain, np.zeros((tests, columns), np.int64),
+        test, response, cut, gain, np.zeros((tests, columns), np.uint64),
         np.empty(columns), np.empty(columns), np.empty(tests, np.uint64),
     )  # fmt: skip
 
@@ -99,13 +99,13 @@ def _sort_columns(tree: RegressionTree, columns: int) -> None:
         for j in range(i):
             for c in range(padded(columns)):
                 swapped = table[i, c] < table[j, c]
-                tree.place[j, c] += swapped
-                tree.place[i, c] += not swapped
+                tree.place[j, c] += np.uint64(swapped)
+                tree.place[i, c] += np.uint64(not swapped)
     ordered = tree.gain  # until the scans need it
     for i in range(tests):
         bit, response = ONE << np.uint64(i), tree.target[i]
         for c in range(columns):
-            place = np.uint64(tree.place[i, c])
+            place = tree.place[i, c]
             tree.test[place, c], tree.response[place, c] = bit, response
             ordered[place, c] = table[i, c]
     so_far = tree.sums.view(np.uint64)[: padded(columns)]
@@ -170,9 +170,9 @@ def _best_split(
 def _midpoint(column: np.ndarray, low: np.uint64, high: np.uint64) -> float:
     under, over = -np.inf, np.inf
     while low:
-        under = max(under, column[lowest_bit(low)])
+        under = max(under, float(column[lowest_bit(low)]))
         low &= low - ONE
     while high:
-        over = min(over, column[lowest_bit(high)])
+        over = min(over, float(column[lowest_bit(high)]))
         high &= high - ONE
     return under / 2 + over / 2

@@ -226,7 +226,8 @@ def write(source: Path, out: Path) -> str:
     runs = sum(len(cell.records) for cell in cells)
     counted = f"Means over {runs:,} runs. " if runs else ""
     caveats = " ".join(["Round brackets hold the 2014 paper's figures.", *notes(cells)])
-    sections, pictures = [], {}
+    sections: list[Section] = []
+    pictures: dict[str, bytes] = {}
     for name, family in _families(cells).items():
         comparisons = _comparisons(family)
         sections += _sections(family, comparisons)

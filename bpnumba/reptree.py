@@ -140,7 +140,7 @@ def _best_column(tree: ClassTree, tests: np.ndarray, size: int, columns: int) ->
     for plane in range(len(tree.counts)):
         n = 0
         for k in range(present):
-            n += np.int64(tree.counts[plane, k, best])
+            n += int(np.int64(tree.counts[plane, k, best]))
         large, rest = large + (n >= tree.min_leaf), rest - n
     return best if large + (rest >= tree.min_leaf) > 1 else LEAF
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from .interpret import copy
-from .jit import kernel
+from .jit import kernel, move
 from .rng import Rng, below
 
 
@@ -41,7 +40,7 @@ def sort(items: np.ndarray, keys: np.ndarray, by: np.ndarray, spare: np.ndarray)
                 take_right = left == middle or (right < end and precedes(keys, by, b, a))
                 spare[i] = b if take_right else a
                 left, right = left + 1 - take_right, right + take_right
-        copy(items, spare)
+        move(items, spare[:n])
         run *= 2
 
 

@@ -1,4 +1,4 @@
-"""A folder of records. Each run has its own file, named after it, which appears whole or not at all.
+"""A folder of records. Each run has a file named after it, which appears whole or not at all.
 
 So any number of processes can share a folder with no lock, and a repeated run replaces itself.
 """

@@ -21,6 +21,13 @@ from tests import naive_circuits as naive
 
 from .publish import publish, table
 
+# &deepsyn calls this script, which ABC defines in an abc.rc that Debian's package leaves out.
+COMPRESS2RS = (
+    "balance; resub -K 6; rewrite; resub -K 6 -N 2; refactor; resub -K 8; balance; "
+    "resub -K 8 -N 2; rewrite; resub -K 10; rewrite -z; resub -K 10 -N 2; balance; resub -K 12; "
+    "refactor -z; resub -K 12 -N 2; rewrite -z; balance"
+).replace(";", " -l;") + " -l"
+
 
 def for_abc(path, scratch):
     """ABC's command to read a file, and what each output must be. ABC needs a .pla tidied."""
@@ -42,6 +49,7 @@ def compare(path, seconds, seed, scratch):
     right = naive.meets(naive.blif(netlist.read_text()), wanted)
     if whole := all((on | off).bit_count() == 2 ** len(model.inputs) for on, off in wanted):
         right &= "are equivalent" in naive.abc(f"{read}; strash; cec {netlist}")
+    deepsyn = f"&get; &deepsyn -T {seconds}; &put"
     return {
         "circuit": path.stem,
         "inputs": len(model.inputs),
@@ -50,7 +58,9 @@ def compare(path, seconds, seed, scratch):
         "seconds": took,
         "bpnumba": naive.and_nodes(f"read {netlist}; strash"),
         "dc2": naive.and_nodes(f"{read}; strash; dc2; dc2"),
-        "&deepsyn": naive.and_nodes(f"{read}; strash; &get; &deepsyn -T {seconds}; &put"),
+        "&deepsyn": naive.and_nodes(
+            f'alias compress2rs "{COMPRESS2RS}"; {read}; strash; {deepsyn}'
+        ),
     }
 
 

@@ -19,6 +19,7 @@ from .publish import publish, table
 
 SECOND = GuidedSettings(time=1)
 WIDER = "D-b1,M-b1,Maj-b1,Pix-b1,Maj10,Maj20,Cmp20,Mux20,Par20"
+BITWISE = naive.GATES | {"nand": lambda a, b: ~(a & b), "nor": lambda a, b: ~(a | b)}
 WITHOUT = {
     "nothing": {},
     "the beam": {"beam": 0.0},
@@ -36,12 +37,13 @@ def solves(program, problem):
     """The plain evaluator's verdict; past 2,048 tests it is given whole columns as bit sets."""
     if len(problem.target) <= 2048:
         return naive.error(str(program), problem) == 0
-    *inputs, target = (
-        int.from_bytes(np.packbits(column)) for column in (*problem.inputs, problem.target)
-    )
-    ones = (1 << len(problem.target)) - 1
-    gates = naive.GATES | {"nand": lambda a, b: a & b ^ ones, "nor": lambda a, b: (a | b) ^ ones}
-    return naive.trace(str(program), inputs, gates)[-1] == target
+    bits = np.packbits([*problem.inputs, problem.target], axis=1)
+    for part in np.array_split(bits, 1 + bits.shape[1] // 4096, axis=1):
+        *inputs, target = (int.from_bytes(row.tobytes()) for row in part)
+        got = naive.trace(str(program), inputs, BITWISE)[-1]
+        if (got ^ target) % 256 ** part.shape[1]:
+            return False
+    return True
 
 
 def measure(name, settings, seeds):

@@ -119,6 +119,7 @@ def test_a_term_is_found_exactly_when_one_exists(write, seed):
         (".algebra", A1 + "term pixley\nterm malcev", "line 7: a file has one"),
         (".algebra", A1 + "wanted\n0 1 2\n0 1 1", "line 8: the row contradicts line 7"),
         (".algebra", A1 + "wanted\n0 5 2\n0 1 1", "line 7: '5' is not an element"),
+        (".algebra", A1 + "wanted\n0,1,1\n#N/A,1,2", "line 8: '#N/A' is not an element"),
         (".algebra", A1 + "wanted x y t", "line 6: a header needs"),
         (".algebra", A1[15:], "line 1: the elements must be given first"),
         (".algebra", "elements 0 0\n", "line 1: an algebra has 2 to 32 elements"),
