@@ -7,8 +7,7 @@ import numpy as np
 
 from .decision_lists import Learner, fitting, growth, pass_down, plant, weigh
 from .discrete_pool import Pool, wide
-from .interpret import copy
-from .jit import kernel
+from .jit import copy, kernel
 from .rng import Rng, below, fingerprint, mix, random_word
 
 

@@ -13,7 +13,7 @@ from .evaluation import Tests, as_error, distance
 from .forest import Forest, root, span
 from .interpret import Algebra, Row
 from .jit import by_class, kernel
-from .regression_tree import MAX_TESTS, RegressionTree, learn_numbers, regression_tree
+from .regression_tree import MAX_TESTS, RegressionTree, learn_numbers, regression_tree, set_column
 from .reptree import LEAF, ClassTree, class_tree, learn_classes
 from .rng import Rng, fingerprint
 from .selection import empty_slots, first_with, slots_for
@@ -68,9 +68,8 @@ def _fit_classes(tree: ClassTree, forest: Forest, places: np.ndarray, rng: Rng) 
 @kernel(inline=True)
 def _fit_numbers(tree: RegressionTree, forest: Forest, places: np.ndarray, rng: Rng) -> int:
     for c, place in enumerate(places):
-        row = forest.trace[forest.code[place]]
-        for test in range(len(tree.table)):
-            tree.table[test, c] = row[test]
+        node = forest.code[place]
+        set_column(tree, c, forest.trace[node], forest.nodes[node].behavior)
     return int(learn_numbers(tree, len(places), rng))
 
 

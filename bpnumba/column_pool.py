@@ -9,8 +9,8 @@ import numpy as np
 
 from .formulas import DIVIDE, LOG, MINUS, NEG, PLUS, SQUARE, TIMES
 from .instructions import Instruction
-from .interpret import Arithmetic, calculate, copy, outputs
-from .jit import kernel
+from .interpret import Arithmetic, calculate, outputs
+from .jit import copy, kernel
 from .linear import dot
 from .programs import Program
 from .rng import mix

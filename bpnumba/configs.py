@@ -68,8 +68,13 @@ class TreeSettings(Settings):
         return self.mutation + self.crossover < 1 - 1e-9
 
     @property
+    def judges(self) -> bool:
+        """Whether an objective needs the model."""
+        return not set(self.objectives) <= set("fs")
+
+    @property
     def models(self) -> bool:
-        return self.archives or not set(self.objectives) <= set("fs")
+        return self.archives or self.judges
 
     def own_learner(self) -> Learner | None:
         if self.learner == "reptree":

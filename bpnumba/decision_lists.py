@@ -13,8 +13,7 @@ import numpy as np
 
 from .discrete_pool import Pool, join, join_work, wide
 from .instructions import Instruction
-from .interpret import copy
-from .jit import kernel, popcount
+from .jit import copy, kernel, popcount
 from .rng import Rng, below, uniform
 
 LIST_WORK = 20_000_000  # a list is given up past this, as large algebras could overrun the clock

@@ -6,7 +6,7 @@ import numpy as np
 
 from .forest import Forest, root, span
 from .interpret import BATCH, Algebra, Arithmetic, Row, algebra, apply, one_hot, pack
-from .jit import by_class, kernel, move, popcount
+from .jit import by_class, copy, kernel, popcount
 from .problems import GREATEST_ERROR, LEAST_ERROR, Problem
 from .rng import fingerprint
 
@@ -107,7 +107,7 @@ def evaluate(forest: Forest, tests: Tests, individuals: np.ndarray, children: np
                 a, b, c = node.arguments
                 apply(tests.machine, node.token, row, trace[a], trace[b], trace[c])
             else:
-                move(row, tests.inputs[batch, node.token >> 2])
+                copy(row, tests.inputs[batch, node.token >> 2])
         target, weights = tests.target[batch], tests.weights[batch]
         for child in children:
             outputs = trace[forest.code[individuals[child].program]]

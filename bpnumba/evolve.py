@@ -34,6 +34,7 @@ from .selection import tournament
 from .settings import number
 
 TRIES = 100  # for a child that is new and not too deep
+UNKNOWN = -1  # |U(p)|, until a child has its model
 PROGRESS = counters("generations", "bred", "nodes", "best")
 
 
@@ -42,7 +43,8 @@ class Rules(NamedTuple):
     crossover: float
     tournament: int
     redraw_seen: bool
-    learns: bool  # whether the kernels learn each child's model
+    learns: bool  # whether the kernels learn the children's models
+    judges: bool  # whether selection needs them; otherwise only the survivors get one
 
 
 class Run(NamedTuple):
@@ -103,6 +105,12 @@ def _breed(run: Run, entries: np.ndarray, greatest: float) -> int:
     return parent
 
 
+@kernel(inline=True)
+def _model(run: Run, child: int) -> None:
+    p = run.population.individuals[child]
+    model(run.modeller, run.forest, run.tests, run.rng, p, run.useful[child])
+
+
 @kernel
 def _make_children(run: Run) -> bool:
     """Breed and evaluate the next generation. False if it must pause for more room."""
@@ -130,7 +138,9 @@ def _make_children(run: Run) -> bool:
         if forest.at[0].largest > len(run.modeller.places):
             return False
         for child in children:
-            model(run.modeller, forest, run.tests, run.rng, individuals[child], run.useful[child])
+            individuals[child].useful = UNKNOWN
+            if run.rules.judges:
+                _model(run, child)
     return True
 
 
@@ -149,6 +159,8 @@ def _choose_parents(run: Run) -> None:
     if run.archive.capacity:
         for parent in population.order[:size]:
             p = individuals[parent]
+            if p.useful == UNKNOWN:
+                _model(run, parent)
             offer(run.archive, run.forest, run.useful[parent, : p.useful], p.model_error)
             p.useful = 0  # only children that have just survived contribute
         refill(run.archive, run.forest, run.rng)
@@ -190,6 +202,7 @@ class Evolution:
                 settings.tournament,
                 settings.redraw_seen,
                 learns,
+                settings.judges,
             ),
             seeded(seed),
             tests,

@@ -18,6 +18,7 @@ from .objectives import INDIVIDUAL, OBJECTIVES
 from .operators import link
 from .problems import Problem
 from .programs import Program
+from .regression_tree import node_value
 from .reptree import LEAF, ClassTree
 from .rng import seeded
 from .summary import figure
@@ -47,7 +48,7 @@ def explain(setup: Setup, seed: int, text: str | None) -> str:
     widened = replace(
         problem, inputs=np.vstack([problem.inputs, columns.astype(problem.inputs.dtype)])
     )
-    p, tree, nodes, useful = _examine(widened, code, settings, seed)
+    p, tree, nodes, rows, useful = _examine(widened, code, settings, seed)
 
     worth = figure(utility.py_func(p.model_error, max(len(useful), 1)))
     parts = [f"n{i + 1}  {worth}  {program.subprogram(i).readable()}" for i in useful]
@@ -58,7 +59,7 @@ Trace table: a column for each node, a row for each test
 {_trace_table(problem, program, useful)}
 
 Tree learned from it
-{layout.tree_text(_tree_nodes(tree, nodes))}
+{layout.tree_text(_tree_nodes(tree, nodes, rows))}
 
 Objectives, from {p.size} program nodes and {p.model_size} tree nodes
 {"   ".join(objectives)}
@@ -69,8 +70,12 @@ Useful subprograms, each with its utility
 
 def _examine(
     problem: Problem, code: np.ndarray, settings: TreeSettings, seed: int
-) -> tuple[SimpleNamespace, Tree, np.ndarray, list[int]]:
-    """Evaluate one program as a run would: its measures, its tree, that tree's nodes, and U(p)."""
+) -> tuple[SimpleNamespace, Tree, np.ndarray, np.ndarray, list[int]]:
+    """Evaluate one program as a run would.
+
+    Returns its measures, its tree, the program node and trace row that each of the tree's nodes
+    splits on, and U(p).
+    """
     tests, sample = arrange(problem, seed)
     forest = new_forest(len(problem.inputs), tests.spare, 1, len(code))
     modeller = new_modeller(tests, sample, settings, len(code))
@@ -83,7 +88,13 @@ def _examine(
     p = SimpleNamespace(**dict(zip(INDIVIDUAL.names or (), individuals[0].item())))
     columns = modeller.tree.column[: p.model_size]
     nodes = np.where(columns == LEAF, LEAF, modeller.places[columns])
-    return p, modeller.tree, nodes, useful[: p.useful].tolist()
+    return (
+        p,
+        modeller.tree,
+        nodes,
+        forest.trace[forest.code[nodes.clip(0)]],
+        useful[: p.useful].tolist(),
+    )
 
 
 def _trace_table(problem: Problem, program: Program, useful: list[int]) -> str:
@@ -100,14 +111,14 @@ def _trace_table(problem: Problem, program: Program, useful: list[int]) -> str:
     return table
 
 
-def _tree_nodes(tree: Tree, nodes: np.ndarray) -> list[str | list[str]]:
+def _tree_nodes(tree: Tree, nodes: np.ndarray, rows: np.ndarray) -> list[str | list[str]]:
     described: list[str | list[str]] = []
     for i, node in enumerate(nodes):
         if isinstance(tree, ClassTree):
             answer = str(tree.label[i]) if tree.label[i] >= 0 else "no test"
             tests = [f"= {value}" for value in range(len(tree.planes) + 1)]
         else:
-            answer = figure(tree.value[i])
+            answer = figure(node_value(tree, i, rows[i]))
             tests = [f"< {answer}", f">= {answer}"]
         described.append(answer if node == LEAF else [f"n{node + 1} {test}" for test in tests])
     return described

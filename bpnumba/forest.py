@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import kernel, move
+from .jit import aligned, copy, kernel
 from .rng import mix
 
 
@@ -55,7 +55,7 @@ def new_forest(variables: int, row: np.ndarray, max_depth: int, capacity: int) -
         code=np.empty(64 * capacity, np.uint32),
         nodes=np.zeros(capacity, NODE),
         levels=np.zeros((capacity, max_depth), np.int32),
-        trace=np.empty((capacity, len(row)), row.dtype),
+        trace=aligned((capacity, len(row)), row.dtype),
         free=np.arange(capacity, dtype=np.uint32),
         at=np.array([(0, 1 + variables, 1, capacity, 1, 0)], CURSORS),
         variables=variables,
@@ -72,7 +72,7 @@ def enlarged(forest: Forest) -> Forest:
     """A forest that `collect` found crowded, with more room for whichever it lacks."""
 
     def longer(array: np.ndarray, length: int) -> np.ndarray:
-        result = np.empty((length, *array.shape[1:]), array.dtype)
+        result = aligned((length, *array.shape[1:]), array.dtype)
         result[: len(array)] = array
         return result
 
@@ -160,7 +160,7 @@ def collect(forest: Forest, individuals: np.ndarray, entries: np.ndarray) -> boo
         individual.program = _keep(forest, individual.program)
     for entry in entries:
         entry.program = _keep(forest, entry.program)
-    move(forest.code, forest.spare[: at.code])
+    copy(forest.code, forest.spare[: at.code])
     free = 0
     for node in range(len(marks)):
         forest.free[free] = node
@@ -174,7 +174,7 @@ def _keep(forest: Forest, program: int) -> int:
     if program < 0:
         return program
     at, code = forest.at[0], forest.code[span(forest, program)]
-    move(forest.spare[at.code :], code)
+    copy(forest.spare[at.code :], code)
     for node in code:
         forest.marks[node] = True
     at.code += len(code)

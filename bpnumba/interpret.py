@@ -11,7 +11,7 @@ import numba
 import numpy as np
 
 from .instructions import ARITHMETIC, CONSTANT, Instruction
-from .jit import by_class, kernel, switch
+from .jit import by_class, copy, kernel, switch
 from .programs import Program
 from .vectormath import SHORTCUTS
 
@@ -166,19 +166,12 @@ def _interpret(
             copy(out[i, start : start + width], trace[len(code) - len(out) + i])
 
 
-@kernel(inline=True)
-def copy(to: np.ndarray, source: np.ndarray) -> None:
-    """Fill `to` from the start of `source`; slice assignment costs checks and compile time."""
-    for i in range(len(to)):
-        to[i] = source[i]
-
-
 def trace(program: Program, inputs: np.ndarray, nodes: int = 0, exact: bool = True) -> np.ndarray:
     """What every node (or only the last `nodes`) computes on inputs [variable, test]."""
     nodes = nodes or len(program)
     if program.instructions is ARITHMETIC:
         out = np.empty((nodes, inputs.shape[1]))
-        inputs = np.asarray(inputs, np.float64)
+        inputs = np.ascontiguousarray(inputs, np.float64)
         _interpret(Arithmetic(exact), program.code, program.numbers, inputs, BATCH, out)
         return out
     machine = algebra(program.instructions)

@@ -1,6 +1,7 @@
 """How kernels are compiled and cached, and the few primitives that Numba lacks."""
 
 import hashlib
+import math
 import os
 import pickle
 import re
@@ -16,10 +17,12 @@ import numba
 import numpy as np
 from numba.core import caching, cgutils, compiler, serialize, types
 from numba.extending import intrinsic, overload
+from numpy.typing import DTypeLike
 from platformdirs import user_cache_path
 
 from .files import write_atomically
 
+CACHE_LINE = 64  # bytes
 PACKAGE = Path(__file__).parent
 CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path()) / "bpnumba"
 
@@ -163,17 +166,26 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
-def move(_: Any, to: Any, source: Any) -> Any:
-    """Copy all of one contiguous array to the start of another, as memmove does."""
+def copy(_: Any, to: Any, source: Any) -> Any:
+    """Copy as much of one contiguous array as fits into another, as memmove does.
+
+    Slice assignment would cost checks, and seconds of compile time.
+    """
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         a, b = (context.make_array(t)(context, builder, v) for t, v in zip((to, source), values))
-        if context.enable_boundscheck:
-            room = builder.add(a.nitems, a.nitems.type(1))
-            cgutils.do_boundscheck(context, builder, b.nitems, room)
-        cgutils.raw_memmove(builder, a.data, b.data, b.nitems, b.itemsize)
+        count = builder.select(builder.icmp_signed("<", a.nitems, b.nitems), a.nitems, b.nitems)
+        cgutils.raw_memmove(builder, a.data, b.data, count, b.itemsize)
         return context.get_dummy_value()
 
     if to.dtype == source.dtype and to.layout == source.layout == "C":
         return types.none(to, source), emit
     return None
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike = float) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector load or store straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .forest import NOTHING, Forest, add_node, commit, counters, root, span
-from .jit import kernel, move
+from .jit import copy, kernel
 from .problems import Problem
 from .rng import Rng, below, uniform
 
@@ -141,9 +141,9 @@ def plant(forest: Forest, breeder: Breeder, rng: Rng, parent: int, part: int, no
     start, cut = parent + 1 - root(forest, parent).size, place + 1 - root(forest, place).size
     middle = at.code + cut - start
     after = middle + len(planted)
-    move(code[at.code :], code[start:cut])
-    move(code[middle:], planted)
-    move(code[after:], code[place + 1 : parent + 1])
+    copy(code[at.code :], code[start:cut])
+    copy(code[middle:], planted)
+    copy(code[after:], code[place + 1 : parent + 1])
     for step in range(depth):
         code[after + path[step].place - place - 1] = forest.free[at.taken - 1 - step]
     return int(commit(forest, first, after + parent - place))

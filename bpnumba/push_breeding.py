@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .interpret import copy, one_hot
-from .jit import kernel, popcount
+from .interpret import one_hot
+from .jit import copy, kernel, popcount
 from .push import INPUT, first_lane
 from .rng import Rng, below
 from .selection import tournament

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError, lookup
-from .interpret import copy
-from .jit import kernel
+from .jit import copy, kernel
 from .push import BLOCKS, CLOSE, EMPTY, INSTRUCTIONS, MAX_TOKENS, Machine, load, run
 from .push_tasks import LANES, checked_arrays
 

@@ -1,120 +1,129 @@
 """The behavioral model for numeric targets: REPTree's regression tree, never pruned.
 
-A set of tests is one word, so a tree is learned on at most 64. Each column is sorted once, and
-each node then scans all columns side by side, ignoring the tests that do not reach it.
+A set of tests is one word, so a tree is learned on at most 64. Each node scans all sorted columns
+side by side, ignoring the tests that do not reach it.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from .jit import kernel, lowest_bit, popcount
+from .jit import aligned, kernel, lowest_bit, popcount
 from .reptree import LEAF, padded
 from .rng import Rng, below
 
 MAX_TESTS = 64
+TIED = MAX_TESTS  # added to a test in a sorted column if the next has the same value
+REMEMBERED = 1 << 13  # sorted columns; a child has most of its parent's
 ONE = np.uint64(1)
 
 
 class RegressionTree(NamedTuple):
-    """A learner's input, workspace and result. Fill `table`, then call `learn_numbers`."""
+    """A learner's input, workspace and result. Call `set_column`, then `learn_numbers`."""
 
-    table: np.ndarray  # [test, column]
     target: np.ndarray
     min_leaf: int
     min_variance: float  # of a node that may split, as a share of the root's
     random_ties: bool  # between columns; otherwise the earliest wins
-    # The learned nodes in preorder. A split's first child has the tests below its threshold.
+    # The learned nodes in preorder. A split's first child has the tests with the lower values.
     column: np.ndarray  # that the node splits on, or LEAF
-    value: np.ndarray  # a split's threshold, or a leaf's mean
+    tests: np.ndarray  # that reach the node
     predicted: np.ndarray  # [test]
-    # Workspace, as [place in the column's sorted order, column].
-    test: np.ndarray  # the bit of the test in that place
-    response: np.ndarray  # its target
-    cut: np.ndarray  # the tests up to that place, or none if the next has the same value
-    gain: np.ndarray
-    # More workspace.
-    place: np.ndarray  # [test, column]
-    sums: np.ndarray  # [column]
-    best: np.ndarray  # [column]
+    # Columns that were sorted lately.
+    keys: np.ndarray  # [slot]
+    orders: np.ndarray  # [slot, place]
+    # Workspace.
+    order: np.ndarray  # [place, column]: the test in that place
+    response: np.ndarray  # [place, column]: its target
+    gain: np.ndarray  # [place, column]: of a cut after that place
+    running: np.ndarray  # [(tests so far, their sum, the best gain), column]
     pending: np.ndarray  # a stack of the tests that reach unvisited nodes
 
 
 def regression_tree(
-    target: np.ndarray, columns: int, *, min_leaf: int = 1, min_variance: float = 0.0,
+    target: np.ndarray,
+    columns: int,
+    *,
+    min_leaf: int = 1,
+    min_variance: float = 0.0,
     random_ties: bool = False,
-) -> RegressionTree:  # fmt: skip
+) -> RegressionTree:
     """A learner for up to `columns` columns."""
-    tests, columns = len(target), padded.py_func(columns)
+    tests = len(target)
     assert tests <= MAX_TESTS
-    table, response, gain = np.zeros((3, tests, columns))
-    test, cut = np.zeros((2, tests, columns), np.uint64)
+    shape = tests, padded.py_func(columns) + 8  # rows a power of two apart would thrash the cache
     return RegressionTree(
-        table, np.array(target, float), min_leaf, min_variance, random_ties,
-        np.empty(2 * tests, np.int32), np.empty(2 * tests), np.empty(tests),
-        test, response, cut, gain, np.zeros((tests, columns), np.uint64),
-        np.empty(columns), np.empty(columns), np.empty(tests, np.uint64),
-    )  # fmt: skip
+        np.array(target, float),
+        min_leaf,
+        min_variance,
+        random_ties,
+        column=np.empty(2 * tests, np.int32),
+        tests=np.empty(2 * tests, np.uint64),
+        predicted=np.empty(tests),
+        keys=np.zeros(REMEMBERED, np.uint64),
+        orders=np.empty((REMEMBERED, tests), np.uint8),
+        order=aligned(shape, np.uint64),
+        response=aligned(shape),
+        gain=aligned(shape),
+        running=aligned((3, shape[1])),
+        pending=np.empty(tests, np.uint64),
+    )
+
+
+@kernel(inline=True)
+def set_column(tree: RegressionTree, column: int, values: np.ndarray, key: np.uint64) -> None:
+    """Give a column its value on each test. `key` is a hash of the values, and is not 0."""
+    slot = key % np.uint64(REMEMBERED)
+    order = tree.orders[slot]
+    if tree.keys[slot] != key:
+        tree.keys[slot] = key
+        _sort(values, order, tree.predicted)
+    for place in range(len(order)):
+        tree.order[place, column] = order[place]
+        tree.response[place, column] = tree.target[order[place] & (TIED - 1)]
 
 
 @kernel
+def _sort(values: np.ndarray, order: np.ndarray, ordered: np.ndarray) -> None:
+    """Put the tests in `order` by value, with NaN as infinity. `ordered` is workspace."""
+    for test in range(len(order)):
+        value, place = values[test] if values[test] == values[test] else np.inf, np.uint64(test)
+        while place and ordered[place - ONE] > value:
+            ordered[place], order[place] = ordered[place - ONE], order[place - ONE]
+            place -= ONE
+        ordered[place], order[place] = value, test
+    for i in range(len(order) - 1):
+        order[i] += TIED * (ordered[i] == ordered[i + 1])
+
+
+@kernel(inline=True)
 def learn_numbers(tree: RegressionTree, columns: int, rng: Rng) -> int:
     """Learn from the first `columns` columns. Returns the tree's nodes."""
-    _sort_columns(tree, columns)
     tree.pending[0] = ~np.uint64(0) >> np.uint64(MAX_TESTS - len(tree.target))
-    root_variance = _moments(tree.target, tree.pending[0])[1]
-    nodes, waiting = 0, 1
+    nodes, waiting, least_variance = 0, 1, 0.0
     while waiting:
         waiting -= 1
-        tests = tree.pending[waiting]
+        tests = tree.tests[nodes] = tree.pending[waiting]
         mean, variance = _moments(tree.target, tests)
+        if nodes == 0:
+            least_variance = tree.min_variance * variance
         column, low = LEAF, np.uint64(0)
         # Equal targets can leave a variance of rounding errors.
-        splits = variance > 1e-28 * mean * mean and variance >= tree.min_variance * root_variance
-        if splits and popcount(tests) >= 2 * tree.min_leaf:
-            column, low = _best_split(tree, tests, mean, variance, columns, rng)
+        varies = variance > 1e-28 * mean * mean and variance >= least_variance
+        if varies and popcount(tests) >= 2 * tree.min_leaf:
+            _scan(tree, tests, mean, columns)
+            column, low = _best_split(tree, tests, 1e-10 * variance, columns, rng)
         if min(popcount(low), popcount(tests ^ low)) < tree.min_leaf:
-            tree.column[nodes], tree.value[nodes] = LEAF, mean
+            column = LEAF
             while tests:
                 tree.predicted[lowest_bit(tests)] = mean
                 tests &= tests - ONE
         else:
-            tree.column[nodes] = column
-            tree.value[nodes] = _midpoint(tree.table[:, column], low, tests ^ low)
             tree.pending[waiting], tree.pending[waiting + 1] = tests ^ low, low
             waiting += 2
+        tree.column[nodes] = column
         nodes += 1
     return nodes
-
-
-@kernel(inline=True)
-def _sort_columns(tree: RegressionTree, columns: int) -> None:
-    """Fill `test`, `response` and `cut`. Counting smaller values beats sorting at these sizes."""
-    table, tests = tree.table, len(tree.target)
-    for i in range(tests):
-        for c in range(padded(columns)):
-            table[i, c] = table[i, c] if table[i, c] == table[i, c] else np.inf
-        tree.place[i, :columns].fill(0)
-    for i in range(tests):
-        for j in range(i):
-            for c in range(padded(columns)):
-                swapped = table[i, c] < table[j, c]
-                tree.place[j, c] += np.uint64(swapped)
-                tree.place[i, c] += np.uint64(not swapped)
-    ordered = tree.gain  # until the scans need it
-    for i in range(tests):
-        bit, response = ONE << np.uint64(i), tree.target[i]
-        for c in range(columns):
-            place = tree.place[i, c]
-            tree.test[place, c], tree.response[place, c] = bit, response
-            ordered[place, c] = table[i, c]
-    so_far = tree.sums.view(np.uint64)[: padded(columns)]
-    so_far.fill(0)
-    for place in range(tests - 1):
-        for c in range(len(so_far)):
-            so_far[c] |= tree.test[place, c]
-            distinct = ordered[place, c] < ordered[place + 1, c]
-            tree.cut[place, c] = so_far[c] * np.uint64(distinct)
 
 
 @kernel(inline=True)
@@ -130,25 +139,28 @@ def _moments(target: np.ndarray, tests: np.uint64) -> tuple[float, float]:
 
 
 @kernel(inline=True)
-def _best_split(
-    tree: RegressionTree, tests: np.uint64, mean: float, variance: float, columns: int, rng: Rng
-) -> tuple[int, np.uint64]:
-    """The column that lowers the variance most, and its tests below the threshold, if any."""
-    n, sums, best = popcount(tests), tree.sums[: padded(columns)], tree.best
-    sums.fill(0)
-    best[: len(sums)].fill(0)
+def _scan(tree: RegressionTree, tests: np.uint64, mean: float, columns: int) -> None:
+    """Fill `gain`, and each column's best: by how much each cut lowers the tests' variance."""
+    n, width = popcount(tests), padded(columns)
+    counts, sums, best = tree.running[0], tree.running[1], tree.running[2]
+    for c in range(width):
+        counts[c] = sums[c] = best[c] = 0.0
     for place in range(len(tree.target) - 1):
-        test, response = tree.test[place], tree.response[place]
-        cut, gain = tree.cut[place], tree.gain[place]
-        for c in range(len(sums)):
-            total = sums[c] + (response[c] - mean if test[c] & tests else 0.0)
-            low = popcount(cut[c] & tests)
+        order, response, gain = tree.order[place], tree.response[place], tree.gain[place]
+        for c in range(width):
+            reaches, offset = tests >> (order[c] & np.uint64(TIED - 1)) & ONE, response[c] - mean
+            low, total = counts[c] + (1.0 if reaches else 0.0), sums[c] + (offset if reaches else 0)
             pairs = low * (n - low)
-            drop = total * total / pairs if pairs else 0.0
-            sums[c], gain[c], best[c] = total, drop, max(best[c], drop)
+            drop = total * total / pairs if (pairs > 0) & (order[c] < TIED) else 0.0
+            counts[c], sums[c], gain[c], best[c] = low, total, drop, max(best[c], drop)
 
-    best = best[:columns]
-    rounding, bar = 1e-10 * variance, 0.0
+
+@kernel(inline=True)
+def _best_split(
+    tree: RegressionTree, tests: np.uint64, rounding: float, columns: int, rng: Rng
+) -> tuple[int, np.uint64]:
+    """The scanned column that gains most, and its tests below the cut, if any."""
+    best, bar = tree.running[2, :columns], 0.0
     for drop in best:
         bar = max(bar, drop - rounding)
     if bar == 0:
@@ -160,19 +172,19 @@ def _best_split(
     while skipped >= 0:
         column += 1
         skipped -= best[column] >= bar
-    place = 0
-    while tree.gain[place, column] < bar:
-        place += 1
-    return column, tree.cut[place, column] & tests
+    low = np.uint64(0)
+    for place in range(len(tree.target)):
+        low |= ONE << (tree.order[place, column] & np.uint64(TIED - 1))
+        if tree.gain[place, column] >= bar:
+            break
+    return column, low & tests
 
 
-@kernel(inline=True)
-def _midpoint(column: np.ndarray, low: np.uint64, high: np.uint64) -> float:
-    under, over = -np.inf, np.inf
-    while low:
-        under = max(under, float(column[lowest_bit(low)]))
-        low &= low - ONE
-    while high:
-        over = min(over, float(column[lowest_bit(high)]))
-        high &= high - ONE
-    return under / 2 + over / 2
+def node_value(tree: RegressionTree, node: int, values: np.ndarray) -> float:
+    """A leaf's mean; or a split's threshold, given the values of its column."""
+    tests = np.arange(len(tree.target), dtype=np.uint64)
+    here = np.flatnonzero(tree.tests[node] >> tests & ONE)
+    if tree.column[node] == LEAF:
+        return float(tree.predicted[here[0]])
+    low = int(tree.tests[node + 1]).bit_count()
+    return float(np.sum(np.sort(np.fmin(values[here], np.inf))[low - 1 : low + 1] / 2))

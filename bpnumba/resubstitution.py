@@ -12,8 +12,7 @@ import numpy as np
 from .and_graphs import Graph
 from .decision_lists import ONES, ZERO, sift
 from .discrete_pool import wide
-from .interpret import copy
-from .jit import kernel, popcount
+from .jit import copy, kernel, popcount
 from .rng import Rng, below, uniform
 
 SPARE = 16  # more nodes than one move can add

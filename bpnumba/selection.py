@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .jit import kernel, move
+from .jit import copy, kernel
 from .rng import Rng, below
 
 
@@ -40,7 +40,7 @@ def sort(items: np.ndarray, keys: np.ndarray, by: np.ndarray, spare: np.ndarray)
                 take_right = left == middle or (right < end and precedes(keys, by, b, a))
                 spare[i] = b if take_right else a
                 left, right = left + 1 - take_right, right + take_right
-        move(items, spare[:n])
+        copy(items, spare[:n])
         run *= 2
 
 

@@ -8,8 +8,8 @@ import numba
 import numpy as np
 
 from .instructions import ARITHMETIC, CONSTANT, Instruction
-from .interpret import Arithmetic, Row, calculate, copy
-from .jit import kernel, switch
+from .interpret import Arithmetic, Row, calculate
+from .jit import copy, kernel, switch
 from .linear import dot
 from .programs import Program
 

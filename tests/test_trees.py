@@ -8,16 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bpnumba.interpret import one_hot
-from bpnumba.regression_tree import learn_numbers, regression_tree
+from bpnumba.regression_tree import learn_numbers, node_value, regression_tree, set_column
 from bpnumba.reptree import LEAF, class_tree, learn_classes
-from bpnumba.rng import seeded
+from bpnumba.rng import fingerprint, seeded
 
 WEKA = json.loads(Path(__file__).with_name("weka_trees.json").read_text())
 seeds = st.integers(0, 2**32)
 
 
 def classes(table, target, values, **options):
-    tree = class_tree(target, 4, table.shape[1], values, **options)
+    tree = class_tree(target, max(2, target.max() + 1), table.shape[1], values, **options)
     tree.planes[:, :, : table.shape[1]] = one_hot(table.T, values).transpose(1, 2, 0)[1:]
     nodes, wrong = learn_classes(tree, table.shape[1])
     right = sum(np.bitwise_count(tree.predicted & tree.classes).ravel().tolist())
@@ -27,15 +27,17 @@ def classes(table, target, values, **options):
 
 def numbers(table, target, seed=0, **options):
     tree = regression_tree(target, table.shape[1], **options)
-    tree.table[:, : table.shape[1]] = table
-    nodes = learn_numbers(tree, table.shape[1], seeded(seed))
-    return list(zip(tree.column[:nodes].tolist(), tree.value[:nodes].tolist())), tree.predicted
+    columns = np.array(table.T, float, order="C")
+    for c, values in enumerate(columns):
+        set_column(tree, c, values, np.uint64(fingerprint(values.view(np.uint64))))
+    nodes = tree.column[: learn_numbers(tree, len(columns), seeded(seed))].tolist()
+    return [(c, node_value(tree, i, columns[c])) for i, c in enumerate(nodes)], tree.predicted
 
 
 @given(seeds, st.integers(2, 4), st.integers(2, 4), st.booleans(), st.integers(1, 3))
 def test_class_tree_matches_its_twin(seed, values, labels, gini, min_leaf):
     rng = np.random.default_rng(seed)
-    table = rng.integers(values, size=(rng.integers(1, 150), rng.integers(1, 11)))
+    table = rng.integers(values, size=(rng.choice([1, 9, 40, 150, 400]), rng.integers(1, 11)))
     target = rng.integers(labels, size=len(table))
     expected = naive.class_tree(table.tolist(), target.tolist(), values, gini, min_leaf)
     assert classes(table, target, values, gini=gini, min_leaf=min_leaf) == expected
