@@ -44,7 +44,7 @@ def new_modeller(tests: Tests, sample: np.ndarray, settings: TreeSettings, size:
         tree = regression_tree(
             sample[:MAX_TESTS],
             size,
-            min_leaf=settings.numeric_min_leaf,
+            min_leaf=settings.min_leaf,
             min_variance=settings.min_variance,
             random_ties=settings.numeric_ties == "random",
         )

@@ -34,7 +34,9 @@ class TreeSettings(Settings):
     archive: int = setting(50, "capacity of the archive", (1, 100_000))
     archive_terminals: bool = setting(False, "archive a useful subprogram that is a lone variable")
     elitism: bool = setting(True, "parents compete with their children")
-    parents: str = setting("error", "what NSGA-II's tournaments compare", ("error", "crowded"))
+    parents: str = setting(
+        "either", "what NSGA-II's tournaments compare", ("crowded", "error", "either")
+    )
     sparsity: str = setting("tied_best", "who gets infinite sparsity in a front", SPARSITIES)
     redraw_seen: bool = setting(True, "breed again in place of a child that was seen before")
     demote_twins: bool = setting(True, "of programs with equal outputs, all but one rank last")
@@ -42,11 +44,8 @@ class TreeSettings(Settings):
     splits: str = setting(
         "entropy", "impurity of classes: REPTree's or CART's", ("entropy", "gini")
     )
-    min_leaf: int = setting(1, "fewest tests in a leaf of a class tree", (1, 10**6))
-    numeric_min_leaf: int = setting(2, "fewest tests in a leaf of a regression tree", (1, 10**6))
-    min_variance: float = setting(
-        0.001, "share of the root's that a node needs to split", (0.0, 1.0)
-    )
+    min_leaf: int = setting(1, "fewest tests in a leaf of the tree", (1, 10**6))
+    min_variance: float = setting(0.0, "share of the root's that a node needs to split", (0.0, 1.0))
     numeric_ties: str = setting("random", "which of equally good columns", ("random", "earliest"))
     learner: Any = setting("reptree", "the model's learner, or your own as MODULE:FUNCTION")
 

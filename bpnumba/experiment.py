@@ -13,7 +13,7 @@ from .catalog import domain_of, problem_names
 from .configs import CONFIGS, config_names, configure, setting_names
 from .errors import InputError, lookup
 from .problems import Problem
-from .records import Record, name_of
+from .records import Record
 from .settings import number
 from .trial import Setup, perform
 from .workers import cores, in_parallel
@@ -87,20 +87,26 @@ def execute(
     """
     done = stored(tasks, out) if out else {}
     yield from done.items()
-    places = {setup.run_name(seed): i for i, (setup, seed) in enumerate(tasks) if i not in done}
-    if out and places and not os.access(out, os.W_OK):
-        raise InputError(f"{out} is not writable")
     # Seed by seed: the time left is then a fair estimate, and a grid cut short is still a grid.
-    missing = sorted((tasks[i] for i in places.values()), key=lambda task: task[1])
-    records: Any = in_parallel(perform, missing, jobs) if jobs else (perform(t) for t in missing)
+    missing = sorted((i for i in range(len(tasks)) if i not in done), key=lambda i: tasks[i][1])
+    if out and missing and not os.access(out, os.W_OK):
+        raise InputError(f"{out} is not writable")
+    records, finished = in_parallel(_record, [tasks[i] for i in missing], jobs), set()
     hidden = None if progress and missing else True  # None hides it where there is no terminal
     bar = tqdm(total=len(tasks), initial=len(done), unit="run", smoothing=0, disable=hidden)
     with closing(records), bar:
-        for record in records:
+        for place, record in records:
+            if place in finished:  # its worker died just after reporting
+                continue
+            finished.add(place)
             if out:
                 store.save(out, record)
             bar.update()
-            yield places[name_of(record)], record
+            yield missing[place], record
+
+
+def _record(task: Task) -> list[Record]:
+    return [perform(task)]
 
 
 def run(

@@ -3,11 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
+from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from . import guided_classes, guided_regression
 from .configs import GuidedSettings, TreeSettings
@@ -18,7 +21,7 @@ from .model import Input, Model
 from .problems import Problem
 from .programs import Program
 from .settings import Settings
-from .streams import interleave
+from .workers import in_parallel
 
 MAX_ROWS, MAX_CELLS = 100_000, 10_000_000  # a search sees a random sample of a larger table
 MAX_CLASSES, MAX_CATEGORIES, MAX_MATCHES = 100, 30, 50
@@ -134,10 +137,11 @@ class Fit:
         if settings.time and settings.time > 0.1:  # keep a little for sampling rows and choosing
             settings = replace(settings, time=max(settings.time * 0.94, settings.time - 0.3))
         seeds = np.random.SeedSequence(seed).generate_state(jobs if settings.time else STREAMS)
-        task = partial(_explore, self.blank, examples, instructions, settings)
-        for stream, front in interleave([partial(task, int(each)) for each in seeds], jobs):
-            self.fronts[stream] = front
-            yield
+        work = partial(_explore_on_one_core, self.blank, examples, instructions, settings)
+        with closing(in_parallel(work, seeds.tolist(), jobs if jobs > 1 else 0)) as fronts:
+            for stream, front in fronts:
+                self.fronts[stream] = front
+                yield
 
     def candidates(self, max_size: int | None = None) -> list[Candidate]:
         found = [each for _, front in sorted(self.fronts.items()) for each in front]
@@ -167,6 +171,11 @@ class Fit:
 def _problem(examples: Examples, instructions: str) -> Problem:
     allowed, weights = arithmetic(instructions), examples.weights
     return Problem("table", "regression", allowed, examples.inputs, examples.target, None, weights)
+
+
+def _explore_on_one_core(*arguments: Any) -> Iterator[list[Candidate]]:
+    with threadpool_limits(1):  # threads would also reorder sums, and so change the model
+        yield from _explore(*arguments)
 
 
 def _explore(

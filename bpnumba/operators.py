@@ -36,7 +36,7 @@ def new_breeder(problem: Problem, max_depth: int, population: int) -> Breeder:
         instructions=np.array([each.token for each in problem.instructions], np.int32),
         max_depth=max_depth,
         most_nodes=grown + max_depth,
-        seen=np.zeros(1 << min(24, (1000 * population).bit_length()), np.uint32),
+        seen=np.zeros(1 << min(24, (1000 * population).bit_length()), np.uint16),
         path=np.zeros(max_depth, STEP),
         stack=np.zeros(grown + 3, np.int64),
     )
@@ -47,9 +47,7 @@ def grow(forest: Forest, breeder: Breeder, rng: Rng, max_depth: int, full: float
     """A random program, by Koza's full method with probability `full`, else by his grow method."""
     # Tokens are drawn from the root down, so they are postfix code when read backwards.
     stack, instructions = breeder.stack, len(breeder.instructions)
-    leaves = (
-        0 if uniform(rng) <= full else forest.variables
-    )  # that can be drawn above the last level
+    leaves = 0 if uniform(rng) <= full else forest.variables  # on offer above the last level
     size, waiting, stack[0] = 0, 1, 1
     while waiting:
         waiting -= 1
@@ -76,10 +74,8 @@ def link(forest: Forest, tokens: np.ndarray, stack: np.ndarray) -> int:
         node, arity = 1 + (token >> 2), token & 3
         top -= arity
         if arity:
-            b, c = (
-                stack[top + 1] if arity > 1 else NOTHING,
-                stack[top + 2] if arity > 2 else NOTHING,
-            )
+            b = stack[top + 1] if arity > 1 else NOTHING
+            c = stack[top + 2] if arity > 2 else NOTHING
             node = add_node(forest, token, (stack[top], b, c))
         forest.code[at.code + i] = stack[top] = node
         top += 1
@@ -89,31 +85,25 @@ def link(forest: Forest, tokens: np.ndarray, stack: np.ndarray) -> int:
 @kernel(inline=True)
 def select_node(forest: Forest, path: np.ndarray, rng: Rng, program: int) -> tuple[int, int]:
     """Draw a depth, then a node at that depth. Returns its place and depth, and fills `path`."""
-    number = forest.code[program]
-    depth = below(rng, forest.nodes[number].depth)
-    skipped = below(rng, forest.levels[number, depth])
-    place = program
-    for step in range(depth):
-        node = forest.nodes[number]
-        path[step].place = place
-        place -= 1
-        argument = (node.token & 3) - 1
-        number = node.arguments[argument]
-        while skipped >= forest.levels[number, depth - step - 1]:
-            skipped -= forest.levels[number, depth - step - 1]
-            place -= forest.nodes[number].size
-            argument -= 1
-            number = node.arguments[argument]
-        path[step].argument = argument
+    nodes, levels, number, place = forest.nodes, forest.levels, forest.code[program], program
+    depth = below(rng, nodes[number].depth)
+    skipped = below(rng, levels[number, depth])
+    for step in range(depth):  # without a branch, which could not be predicted
+        (a, b, c), level = nodes[number].arguments, np.uint64(depth - step - 1)
+        in_a, in_b = levels[a, level], levels[b, level]
+        past_a, past_b = skipped >= in_a, skipped >= in_a + in_b
+        path[step].place, path[step].argument = place, past_a + past_b
+        skipped -= in_a * past_a + in_b * past_b
+        place -= 1 + nodes[b].size * (not past_a) + nodes[c].size * (not past_b)
+        number = c if past_b else b if past_a else a
     return place, depth
 
 
 @kernel(inline=True)
 def is_new(breeder: Breeder, syntax: np.uint64) -> bool:
     """Whether a program has not been seen lately. From now on it has."""
-    slot, tag = syntax & np.uint64(len(breeder.seen) - 1), np.uint32(syntax >> np.uint64(32))
-    new = breeder.seen[slot] != tag + np.uint32(tag == 0)
-    breeder.seen[slot] = tag + np.uint32(tag == 0)
+    slot, tag = syntax & np.uint64(len(breeder.seen) - 1), np.uint16(syntax >> np.uint64(48) | 1)
+    new, breeder.seen[slot] = breeder.seen[slot] != tag, tag
     return bool(new)
 
 

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from .configs import SPARSITIES, TreeSettings
-from .jit import kernel, switch
+from .jit import copy, kernel, switch
 from .nsga2 import CROWDING, RANK, WORST, Ranking, crowd, new_ranking, rank
 from .objectives import INDIVIDUAL, OBJECTIVES
 from .selection import empty_slots, first_with, precedes, slots_for, sort
@@ -20,7 +20,8 @@ def _rows(letters: str) -> list[int]:
 # Orders of merit. An objective that a configuration lacks is zero, and so breaks no tie.
 AMONG_TWINS = np.array(_rows("ec"))
 FOR_SURVIVAL = np.array([RANK, CROWDING, *_rows("fsce")])
-FOR_BREEDING = {"error": _rows("fec"), "crowded": [RANK, CROWDING, *_rows("ecf")]}
+CROWDED, BY_ERROR = [RANK, CROWDING, *_rows("ecf")], [*_rows("fec"), RANK, CROWDING]
+FOR_BREEDING = {"crowded": [CROWDED], "error": [BY_ERROR], "either": [CROWDED, BY_ERROR]}
 
 
 class Population(NamedTuple):
@@ -28,10 +29,11 @@ class Population(NamedTuple):
     order: np.ndarray  # indices of the parents, then of the children
     fitness: np.ndarray  # what tournaments compare, for each parent in that order
     ranking: Ranking
-    for_breeding: np.ndarray
+    for_breeding: np.ndarray  # orders of merit; a parent's fitness is its best place in any
     elitism: bool
     demote_twins: bool
     # Workspace.
+    places: np.ndarray  # [individual]
     behaviors: np.ndarray
     slots: np.ndarray
 
@@ -48,6 +50,7 @@ def new_population(settings: TreeSettings) -> Population:
         for_breeding=np.array(FOR_BREEDING[settings.parents]),
         elitism=settings.elitism,
         demote_twins=settings.demote_twins,
+        places=np.empty(room),
         behaviors=np.empty(room, np.uint64),
         slots=slots_for(room),
     )
@@ -90,14 +93,23 @@ def survive(population: Population, has_parents: bool) -> None:
         keys[RANK, i], keys[CROWDING, i] = WORST, 0
     if len(contestants) > size:
         sort(contestants, keys, FOR_SURVIVAL, ranking.spare)
-    if len(ranking.objectives) == 1:
-        for i in range(size):
-            population.fitness[i] = keys[RANK, order[i]]
-        return
-    sort(order[:size], keys, population.for_breeding, ranking.spare)
-    for i in range(1, size):
-        worse = precedes(keys, population.for_breeding, order[i - 1], order[i])
-        population.fitness[i] = population.fitness[i - 1] + worse
+    if len(ranking.objectives) > 1:
+        _rank_by_best_place(population, order[:size])
+    for i in range(size):
+        population.fitness[i] = keys[RANK, order[i]]
+
+
+@kernel(inline=True)
+def _rank_by_best_place(population: Population, parents: np.ndarray) -> None:
+    keys, places = population.ranking.keys, population.places
+    places.fill(np.inf)
+    for by in population.for_breeding:
+        sort(parents, keys, by, population.ranking.spare)
+        place = 0
+        for n, i in enumerate(parents):
+            place = n if precedes(keys, by, parents[place], i) else place
+            places[i] = min(places[i], place)
+    copy(keys[RANK], places)
 
 
 @kernel(inline=True)

@@ -1,7 +1,7 @@
 """The behavioral model for numeric targets: REPTree's regression tree, never pruned.
 
-A set of tests is one word, so a tree is learned on at most 64. Each node scans all sorted columns
-side by side, ignoring the tests that do not reach it.
+A set of tests is one word, so a tree is learned on at most 64. A column is known by its cuts: for
+each test, the set of those whose values are no higher. A node weighs all columns side by side.
 """
 
 from typing import NamedTuple
@@ -13,8 +13,7 @@ from .reptree import LEAF, padded
 from .rng import Rng, below
 
 MAX_TESTS = 64
-TIED = MAX_TESTS  # added to a test in a sorted column if the next has the same value
-REMEMBERED = 1 << 13  # sorted columns; a child has most of its parent's
+REMEMBERED = 1 << 12  # columns' cuts; a child has most of its parent's
 ONE = np.uint64(1)
 
 
@@ -29,14 +28,15 @@ class RegressionTree(NamedTuple):
     column: np.ndarray  # that the node splits on, or LEAF
     tests: np.ndarray  # that reach the node
     predicted: np.ndarray  # [test]
-    # Columns that were sorted lately.
+    cuts: np.ndarray  # [test, column]
+    # The columns that were seen lately.
     keys: np.ndarray  # [slot]
-    orders: np.ndarray  # [slot, place]
+    remembered: np.ndarray  # [slot, test]
     # Workspace.
-    order: np.ndarray  # [place, column]: the test in that place
-    response: np.ndarray  # [place, column]: its target
-    gain: np.ndarray  # [place, column]: of a cut after that place
-    running: np.ndarray  # [(tests so far, their sum, the best gain), column]
+    lows: np.ndarray  # the cuts of a node's tests, within that node, one test after the other
+    gains: np.ndarray  # of each of those
+    best: np.ndarray  # [column]
+    ties: np.ndarray  # columns
     pending: np.ndarray  # a stack of the tests that reach unvisited nodes
 
 
@@ -51,7 +51,7 @@ def regression_tree(
     """A learner for up to `columns` columns."""
     tests = len(target)
     assert tests <= MAX_TESTS
-    shape = tests, padded.py_func(columns) + 8  # rows a power of two apart would thrash the cache
+    width = padded.py_func(columns) + 8  # rows a power of two apart would thrash the cache
     return RegressionTree(
         np.array(target, float),
         min_leaf,
@@ -60,12 +60,13 @@ def regression_tree(
         column=np.empty(2 * tests, np.int32),
         tests=np.empty(2 * tests, np.uint64),
         predicted=np.empty(tests),
+        cuts=aligned((tests, width), np.uint64),
         keys=np.zeros(REMEMBERED, np.uint64),
-        orders=np.empty((REMEMBERED, tests), np.uint8),
-        order=aligned(shape, np.uint64),
-        response=aligned(shape),
-        gain=aligned(shape),
-        running=aligned((3, shape[1])),
+        remembered=np.empty((REMEMBERED, tests), np.uint64),
+        lows=aligned((tests * width,), np.uint64),
+        gains=aligned((tests * width,)),
+        best=aligned((width,)),
+        ties=np.empty(width, np.int64),
         pending=np.empty(tests, np.uint64),
     )
 
@@ -74,26 +75,16 @@ def regression_tree(
 def set_column(tree: RegressionTree, column: int, values: np.ndarray, key: np.uint64) -> None:
     """Give a column its value on each test. `key` is a hash of the values, and is not 0."""
     slot = key % np.uint64(REMEMBERED)
-    order = tree.orders[slot]
+    cuts = tree.remembered[slot]
     if tree.keys[slot] != key:
         tree.keys[slot] = key
-        _sort(values, order, tree.predicted)
-    for place in range(len(order)):
-        tree.order[place, column] = order[place]
-        tree.response[place, column] = tree.target[order[place] & (TIED - 1)]
-
-
-@kernel
-def _sort(values: np.ndarray, order: np.ndarray, ordered: np.ndarray) -> None:
-    """Put the tests in `order` by value, with NaN as infinity. `ordered` is workspace."""
-    for test in range(len(order)):
-        value, place = values[test] if values[test] == values[test] else np.inf, np.uint64(test)
-        while place and ordered[place - ONE] > value:
-            ordered[place], order[place] = ordered[place - ONE], order[place - ONE]
-            place -= ONE
-        ordered[place], order[place] = value, test
-    for i in range(len(order) - 1):
-        order[i] += TIED * (ordered[i] == ordered[i + 1])
+        cuts.fill(0)
+        for other in range(len(cuts)):
+            value = values[other] if values[other] == values[other] else np.inf
+            for test in range(len(cuts)):  # worded so that NaN counts as infinity here too
+                cuts[test] |= np.uint64(not values[test] < value) << np.uint64(other)
+    for test in range(len(cuts)):
+        tree.cuts[test, column] = cuts[test]
 
 
 @kernel(inline=True)
@@ -111,7 +102,7 @@ def learn_numbers(tree: RegressionTree, columns: int, rng: Rng) -> int:
         # Equal targets can leave a variance of rounding errors.
         varies = variance > 1e-28 * mean * mean and variance >= least_variance
         if varies and popcount(tests) >= 2 * tree.min_leaf:
-            _scan(tree, tests, mean, columns)
+            _weigh_cuts(tree, tests, mean, padded(columns))
             column, low = _best_split(tree, tests, 1e-10 * variance, columns, rng)
         if min(popcount(low), popcount(tests ^ low)) < tree.min_leaf:
             column = LEAF
@@ -139,45 +130,62 @@ def _moments(target: np.ndarray, tests: np.uint64) -> tuple[float, float]:
 
 
 @kernel(inline=True)
-def _scan(tree: RegressionTree, tests: np.uint64, mean: float, columns: int) -> None:
-    """Fill `gain`, and each column's best: by how much each cut lowers the tests' variance."""
-    n, width = popcount(tests), padded(columns)
-    counts, sums, best = tree.running[0], tree.running[1], tree.running[2]
-    for c in range(width):
-        counts[c] = sums[c] = best[c] = 0.0
-    for place in range(len(tree.target) - 1):
-        order, response, gain = tree.order[place], tree.response[place], tree.gain[place]
+def _weigh_cuts(tree: RegressionTree, tests: np.uint64, mean: float, width: int) -> None:
+    """Fill `lows`, `gains` and `best`: by how much each cut lowers the variance of these tests."""
+    n, rest = popcount(tests), tests
+    for i in range(n):
+        cuts, lows = tree.cuts[lowest_bit(rest)], tree.lows[i * width :]
+        rest &= rest - ONE
         for c in range(width):
-            reaches, offset = tests >> (order[c] & np.uint64(TIED - 1)) & ONE, response[c] - mean
-            low, total = counts[c] + (1.0 if reaches else 0.0), sums[c] + (offset if reaches else 0)
-            pairs = low * (n - low)
-            drop = total * total / pairs if (pairs > 0) & (order[c] < TIED) else 0.0
-            counts[c], sums[c], gain[c], best[c] = low, total, drop, max(best[c], drop)
+            lows[c] = cuts[c] & tests
+    # Sum the targets' offsets in each cut, four tests in a pass.
+    lows, sums, rest = tree.lows, tree.gains[: n * width], tests
+    sums.fill(0)
+    while rest:
+        a, by_a, rest = _first(tree.target, rest, mean)
+        b, by_b, rest = _first(tree.target, rest, mean)
+        c, by_c, rest = _first(tree.target, rest, mean)
+        d, by_d, rest = _first(tree.target, rest, mean)
+        for i in range(len(sums)):
+            sums[i] += ((by_a if lows[i] & a else 0.0) + (by_b if lows[i] & b else 0.0)) + (
+                (by_c if lows[i] & c else 0.0) + (by_d if lows[i] & d else 0.0)
+            )
+    for i in range(len(sums)):
+        pairs = popcount(lows[i]) * (n - popcount(lows[i]))
+        sums[i] = sums[i] * sums[i] / pairs if pairs else 0.0
+    tree.best[:width].fill(0)
+    for i in range(n):
+        gains = tree.gains[i * width :]
+        for c in range(width):
+            tree.best[c] = max(tree.best[c], gains[c])
+
+
+@kernel(inline=True)
+def _first(target: np.ndarray, tests: np.uint64, mean: float) -> tuple[np.uint64, float, np.uint64]:
+    """A set's first test as a set, its target's offset, and the other tests. It may be empty."""
+    others = tests & (tests - ONE)
+    return tests ^ others, target[lowest_bit(tests) % MAX_TESTS] - mean, others
 
 
 @kernel(inline=True)
 def _best_split(
     tree: RegressionTree, tests: np.uint64, rounding: float, columns: int, rng: Rng
 ) -> tuple[int, np.uint64]:
-    """The scanned column that gains most, and its tests below the cut, if any."""
-    best, bar = tree.running[2, :columns], 0.0
-    for drop in best:
-        bar = max(bar, drop - rounding)
-    if bar == 0:
+    """The weighed column that gains most, and the tests in its lowest such cut, if any."""
+    best, bar = tree.best[:columns], 0.0
+    for gain in best:
+        bar = max(bar, gain)
+    bar -= rounding
+    if bar <= 0:
         return LEAF, np.uint64(0)
     ties = 0
-    for drop in best:
-        ties += drop >= bar
-    column, skipped = -1, below(rng, ties) if tree.random_ties else 0
-    while skipped >= 0:
-        column += 1
-        skipped -= best[column] >= bar
-    low = np.uint64(0)
-    for place in range(len(tree.target)):
-        low |= ONE << (tree.order[place, column] & np.uint64(TIED - 1))
-        if tree.gain[place, column] >= bar:
-            break
-    return column, low & tests
+    for c in range(columns):
+        tree.ties[np.uint64(ties)] = c
+        ties += best[c] >= bar
+    column, low = tree.ties[below(rng, ties) if tree.random_ties else 0], tests
+    for i in range(column, popcount(tests) * padded(columns), padded(columns)):
+        low &= tree.lows[i] if tree.gains[i] >= bar else tests
+    return column, low
 
 
 def node_value(tree: RegressionTree, node: int, values: np.ndarray) -> float:

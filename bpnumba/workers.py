@@ -1,17 +1,18 @@
-"""Worker processes that die with their parent, and whose own deaths lose nothing."""
+"""Worker processes that report as they go, die with their parent, and lose nothing by dying."""
 
 import multiprocessing
 import os
 import signal
 import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
-from typing import TypeVar
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import Any, TypeVar
 
 Task = TypeVar("Task")
-Result = TypeVar("Result")
-PATIENCE = 3  # pools that may break in a row with nothing finished
+Report = TypeVar("Report")
+PATIENCE = 3  # workers that may die on one task
 
 
 def cores() -> int:
@@ -19,41 +20,72 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _serve_parent() -> None:
+def in_parallel(
+    work: Callable[[Task], Iterable[Report]], tasks: Sequence[Task], jobs: int
+) -> Generator[tuple[int, Report], None, None]:
+    """All that `work` yields for each task, with the task's place, as it comes.
+
+    With 0 `jobs` the work is done in this process. Closing the iterator stops the workers at once,
+    which no pool of the standard library can do safely. A dead worker's task starts again.
+    """
+    if jobs == 0 or multiprocessing.current_process().daemon:  # which may have no children
+        yield from ((place, report) for place, task in enumerate(tasks) for report in work(task))
+        return
+    waiting, deaths, workers = deque(range(len(tasks))), Counter[int](), []
+    busy: dict[Any, int] = {}  # each worker's pipe, and the place of its task
+
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < jobs:
+                pipe, far_end = multiprocessing.Pipe()
+                busy[pipe] = waiting.popleft()
+                orders = work, tasks[busy[pipe]], far_end
+                worker = multiprocessing.Process(target=_serve, args=orders, daemon=True)
+                worker.start()
+                workers.append(worker)
+                far_end.close()
+            pipe = wait(busy)[0]  # type: ignore[assignment]
+            place = busy[pipe] = busy.pop(pipe)  # to the back, so that all are heard in turn
+            try:
+                report = pipe.recv()
+                if report is None and waiting:
+                    busy[pipe] = waiting.popleft()
+                    pipe.send(tasks[busy[pipe]])
+                elif report is None:
+                    del busy[pipe]
+            except (EOFError, OSError):
+                waiting.appendleft(place := busy.pop(pipe))
+                deaths[place] += 1
+                if deaths[place] == PATIENCE:
+                    raise OSError("worker processes keep dying; is there enough memory?") from None
+                continue
+            if isinstance(report, Exception):
+                raise report
+            if report is not None:
+                yield place, report
+    finally:
+        for worker in workers:
+            worker.kill()
+            worker.join()
+
+
+def _serve(work: Callable[[Task], Iterable[Any]], task: Task, pipe: Connection) -> None:
+    """Send each task's reports and then None; or the error that ends it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def in_parallel(
-    function: Callable[[Task], Result], tasks: Iterable[Task], jobs: int
-) -> Iterator[Result]:
-    """`function` of each task, as each finishes. Closing the iterator stops the workers at once."""
-    waiting, failures = deque(tasks), 0
-    bystanders = set(multiprocessing.active_children())
-    while waiting:
-        running: dict[Future[Result], Task] = {}
-        pool = ProcessPoolExecutor(min(jobs, len(waiting)), initializer=_serve_parent)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    with suppress(EOFError, ConnectionError):  # the parent has no more tasks, or is gone
         try:
-            while waiting or running:
-                while waiting and len(running) < 4 * jobs:
-                    running[pool.submit(function, waiting[0])] = waiting[0]
-                    waiting.popleft()
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    result, failures = future.result(), 0
-                    del running[future]
-                    yield result
-        except BrokenExecutor:
-            waiting.extendleft(reversed(running.values()))
-            if (failures := failures + 1) == PATIENCE:
-                raise OSError("worker processes keep dying; is there enough memory?") from None
-        finally:
-            for worker in set(multiprocessing.active_children()) - bystanders:
-                worker.kill()
-            pool.shutdown(wait=False)
+            while True:
+                for report in work(task):
+                    pipe.send(report)
+                pipe.send(None)
+                task = pipe.recv()
+        except Exception as error:
+            pipe.send(error)
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

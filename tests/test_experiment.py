@@ -105,12 +105,12 @@ def die_once(task):
     if number == 3 and not marker.is_file():
         marker.touch()
         os.kill(os.getpid(), signal.SIGKILL)
-    return number
+    yield number
 
 
 def test_a_dead_workers_task_is_done_again(tmp_path):
     tasks = [(number, tmp_path / "died") for number in range(20)]
-    assert sorted(in_parallel(die_once, tasks, 2)) == list(range(20))
+    assert sorted(in_parallel(die_once, tasks, 2)) == [(i, i) for i in range(20)]
     with pytest.raises(OSError, match="keep dying"):
         list(in_parallel(die_once, [(3, tmp_path)], 2))
 
