@@ -14,6 +14,7 @@ _HOMES = {
     "BPClassifier": "estimators",
     "Model": "model",
     "fit_push": "pangea",
+    "push_problem": "push_tasks",
 }
 
 

@@ -116,10 +116,8 @@ def _ua_sections(path: Path) -> list[Section]:
     try:  # XML allows nothing before its declaration, but blank lines do no harm
         parser.Parse(re.sub(rb"\A(\s+)(<\?xml[^>]*>)", rb"\2\1", content), True)
     except (expat.ExpatError, LookupError) as error:
-        cause = str(error).partition(": line")[0]
-        raise fault(
-            path, parser.ErrorLineNumber, f"the XML is cut off or broken: {cause}"
-        ) from None
+        cause, line = str(error).partition(": line")[0], parser.ErrorLineNumber
+        raise fault(path, line, f"the XML is cut off or broken: {cause}") from None
     return sections
 
 

@@ -25,10 +25,8 @@ def fit(
     path: Path, settings: GuidedSettings, seed: int, term: str | None, wanted: Path | None
 ) -> Iterator[Model]:
     """Ever shorter terms, each checked on every case. `term` or `wanted` overrides the file."""
-    budget, (elements, operations, goal) = (
-        Budget(settings.time, settings.effort),
-        read_algebra(path),
-    )
+    budget = Budget(settings.time, settings.effort)
+    elements, operations, goal = read_algebra(path)
     goal = read_wanted(wanted, elements) if wanted else term or goal
     if goal is None or (term and wanted):
         raise InputError(f"give either --term ({', '.join(TERMS)}) or --wanted FILE")

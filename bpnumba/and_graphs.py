@@ -86,9 +86,8 @@ def _count_ones(builder: Builder, table: np.ndarray, signals: list[int]) -> np.n
             odd = builder.choice(a, b ^ 1, b) ^ 1
             carry = builder.both(builder.both(a, b) ^ 1, builder.both(odd, c) ^ 1) ^ 1
             signals[:0] = builder.choice(odd, c ^ 1, c) ^ 1, carry
-            cube = np.moveaxis(
-                table.reshape(-1, *[2] * len(places)), ~np.array(three), [-1, -2, -3]
-            )
+            cube = table.reshape(-1, *[2] * len(places))
+            cube = np.moveaxis(cube, ~np.array(three), [-1, -2, -3])
             return _count_ones(builder, cube.reshape(-1, 8)[:, [0, 1, 3, 7]].ravel(), signals)
     return table
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .decision_lists import Learner, fitting, growth, pass_down, plant, weigh
-from .discrete_pool import Pool, wide
-from .jit import copy, kernel
+from .discrete_pool import Pool
+from .jit import copy, kernel, wide
 from .rng import Rng, below, fingerprint, mix, random_word
 
 

@@ -73,21 +73,19 @@ def _shrink(
     table: TruthTable, rows: Rows, budget: Budget, random: np.random.Generator
 ) -> Iterator[Graph]:
     """Anneal in rounds, each from a new diagram or the best circuit; keep yielding the best."""
-    inputs, words, rng = (
-        len(table.inputs),
-        rows.inputs.shape[1],
-        seeded(random.bit_generator.random_raw()),
-    )
+    (inputs, words), rng = rows.inputs.shape, seeded(random.bit_generator.random_raw())
 
     def diagram(adders: bool) -> Graph:
         graph = decision_diagram(table.values, random, adders)
         budget.spend(inputs * (20_000 * inputs + 10 * table.values.size) + 2000 * len(graph.gates))
         return graph
 
-    yield (best := diagram(True))
+    best = diagram(True)
+    yield best
     for attempt in range(20):
         if budget.used < 0.1:
-            yield (best := min(best, diagram(attempt % 2 == 1), key=lambda graph: len(graph.gates)))
+            best = min(best, diagram(attempt % 2 == 1), key=lambda graph: len(graph.gates))
+            yield best
     start = best
     while 0 < len(best.gates) * words <= NET_WORDS and not budget.spent:
         net, gates, began = new_net(start, rows.inputs, rows.cares), len(best.gates), budget.used

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .decision_lists import ONES, Learner, descend, learn, plane, plant
+from .decision_lists import Learner, descend, learn, plane, plant
 from .discrete_pool import Pool, list_nodes, recompute
-from .jit import kernel, lowest_bit, popcount
+from .jit import ONE, ONES, counters, kernel, lowest_bit, popcount
 from .rng import Rng, below, uniform
 
 MAX_SIZE = 5000  # nodes of a tree
@@ -28,15 +28,14 @@ class Parts(NamedTuple):
     one_by_one: bool = True
 
 
-STATE = [
-    *[(entry, "i8") for entry in ("root", "best")],
-    *[(end, "i8") for end in ("archive", "fixed")],  # the decomposition's entries lie between
-    ("best_errors", "i8"),
-    ("record", "i8"),  # the smallest solution since the restart
-    ("fails", "i8"),  # moves since the active tests last passed
-    *[(moves, "i8") for moves in ("age", "progress")],  # since the restart, and at the last gain
-    *[(total, "i8") for total in ("moves", "nodes")],
-]
+STATE = counters(
+    *("root", "best", "best_errors"),
+    *("archive", "fixed"),  # ends in the pool; the decomposition's entries lie between
+    "record",  # the smallest solution since the restart
+    "fails",  # moves since the active tests last passed
+    *("age", "progress"),  # moves since the restart, and at the last gain
+    *("moves", "nodes"),  # of the whole run
+)
 
 
 class Climb(NamedTuple):
@@ -65,8 +64,8 @@ def _activate(climb: Climb, rank: int) -> None:
     for w, word in enumerate(climb.failing):
         if 0 <= rank < popcount(word):
             for _ in range(rank):
-                word &= word - np.uint64(1)
-            climb.active[w] |= np.uint64(1) << np.uint64(lowest_bit(word))
+                word &= word - ONE
+            climb.active[w] |= ONE << np.uint64(lowest_bit(word))
         rank -= popcount(climb.failing[w])
 
 

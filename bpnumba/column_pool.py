@@ -109,9 +109,8 @@ def _combine(table: _Table, entry: int, size: int, token: int, left: int, right:
         return False
     a, b = table.columns[left], table.columns[right]
     calculate(Arithmetic(False), token, table.columns[entry], a, b, b)
-    return _admit(
-        table, entry, size, (np.int64(token), left, right), traits & CURVED | CURVED * curves
-    )
+    inherited = traits & CURVED | CURVED * curves
+    return _admit(table, entry, size, (np.int64(token), left, right), inherited)
 
 
 @kernel(allocates=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields, replace
 from pkgutil import resolve_name
 from typing import Any
 
-from . import push_tasks
 from .errors import InputError, lookup
 from .objectives import OBJECTIVES
+from .push_tasks import CASES, LANES
 from .settings import Settings, setting
 
 # A researcher's own learner: from the trace table [test, node] and the target, to the model's
@@ -96,6 +96,35 @@ class GuidedSettings(Settings):
     effort: float = setting(1.0, "the budget of work; 1 is about a second", (0.001, 1e6))
 
 
+@dataclass(frozen=True)
+class PushSettings(Settings):
+    """The defaults are plain Push."""
+
+    SEARCHES = {"push": "pangea"}
+
+    population: int = setting(1000, "programs in a generation", (2, 100_000))
+    generations: int = setting(50, "generations after the random first one", (1, 10**9))
+    cases: str = setting("small", "a benchmark's training arrays", tuple(CASES))
+    sample: int = setting(LANES, "the most cases that a generation runs on", (2, 1000))
+    tournament: int = setting(7, "programs in a tournament", (1, 1000))
+    lexicase: bool = setting(False, "only the survivors of lexicase enter a tournament")
+    size_term: bool = setting(False, "the trace model's size adjusts fitness")
+    error_term: bool = setting(False, "the trace model's error adjusts fitness")
+    parsimony: float = setting(0.0, "what each instruction adds to fitness", (0.0, 1000.0))
+    patience: int = setting(0, "idle generations before a restart; 0 for never", (0, 10**9))
+    votes: int = setting(1, "stop when this many restarts find the same function", (1, 10**9))
+    symmetry: bool = setting(False, "add reordered arrays where the cases show symmetry")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.traced and self.sample > LANES:
+            raise InputError(f"with a trace model, sample is at most {LANES}, not {self.sample}")
+
+    @property
+    def traced(self) -> bool:
+        return self.size_term or self.error_term
+
+
 _GP1 = TreeSettings(objectives="f", crossover=0.9, tournament=7, elitism=False)
 PAPER: dict[str, Settings] = {
     "GP1": _GP1,
@@ -105,7 +134,23 @@ PAPER: dict[str, Settings] = {
     "BPGP4": TreeSettings(crossover=0.9),
     "BPGP4A": TreeSettings(),
 }
-CONFIGS = {**PAPER, "BPGPX": GuidedSettings(), **push_tasks.CONFIGS}
+PUSH = {
+    "Push": PushSettings(),
+    "PANGEA": PushSettings(size_term=True, error_term=True),
+    "PANGEA-nosize": PushSettings(error_term=True),
+    "PANGEA-noerror": PushSettings(size_term=True),
+    "Lexicase": PushSettings(lexicase=True, sample=1000),
+    "PANGEAX": PushSettings(
+        population=250,
+        generations=2000,
+        lexicase=True,
+        parsimony=0.001,
+        patience=100,
+        votes=5,
+        symmetry=True,
+    ),
+}
+CONFIGS = {**PAPER, "BPGPX": GuidedSettings(), **PUSH}
 ALIASES = {"paper": list(PAPER), "BP4": ["BPGP4"], "BP4A": ["BPGP4A"]}
 ABOUT = {
     "GP1": "plain GP: the error alone, with crossover",
@@ -115,7 +160,12 @@ ABOUT = {
     "BPGP4": "all four objectives, with crossover",
     "BPGP4A": "all four objectives, with the archive",
     "BPGPX": "beyond the paper: the trace model directs the search",
-    **push_tasks.ABOUT,
+    "Push": "Push programs, with tournaments on the number of wrong cases",
+    "PANGEA": "Push, with fitness adjusted by a tree learned from the trace",
+    "PANGEA-nosize": "PANGEA without the tree's size",
+    "PANGEA-noerror": "PANGEA without the tree's error",
+    "Lexicase": "Push with lexicase selection",
+    "PANGEAX": "Push for programs that generalise: lexicase, restarted until solutions agree",
 }
 
 

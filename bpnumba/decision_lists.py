@@ -11,13 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .discrete_pool import Pool, join, join_work, wide
+from .discrete_pool import Pool, join, join_work
 from .instructions import Instruction
-from .jit import copy, kernel, popcount
+from .jit import ONES, ZERO, copy, kernel, popcount, wide
 from .rng import Rng, below, uniform
 
 LIST_WORK = 20_000_000  # a list is given up past this, as large algebras could overrun the clock
-ZERO, ONES = np.uint64(0), ~np.uint64(0)
 Step = tuple[int, int, int, int, int]  # token; positions of the hole and of `entry`; entry; third
 
 
@@ -159,10 +158,8 @@ def fitting(pool: Pool, learner: Learner, candidates: int, spec: np.ndarray) -> 
             if spec[value, w] and left:
                 row, flip = plane(pool, value, w)
                 work += left + 5
-                left, source = (
-                    sift(row, flip, spec[value, w], source[:left], survivors, 0),
-                    survivors,
-                )
+                left = sift(row, flip, spec[value, w], source[:left], survivors, 0)
+                source = survivors
     if not work:
         copy(survivors[:left], source)
     learner.work[0] += 10 + spec.size + work

@@ -7,18 +7,17 @@ computes only the path to its root. The pool starts as an archive of the smalles
 from collections.abc import Iterator, Sequence
 from itertools import count, product
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .instructions import Instruction
 from .interpret import Algebra, algebra, look_up, pack
-from .jit import kernel
+from .jit import kernel, wide
 from .programs import Program
 from .rng import fingerprint
 
 BATCH_WORK = 2_000_000  # of the archive's, between two looks at the clock
-wide: Any = np.int64  # for entries read from narrow arrays, so that kernels keep one signature
 
 
 class Pool(NamedTuple):

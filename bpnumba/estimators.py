@@ -11,15 +11,15 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from . import bulk, exports
+from . import exports
 from .configs import configure
 from .errors import InputError, lookup
 from .fitting import Fit
-from .interpret import outputs
+from .interpret import predictions
 from .model import Model
 from .settings import number
 
-MANY_ROWS = 100_000  # from here on, `predict` compiles the formula and checks only what it reads
+MANY_ROWS = 100_000  # from here on, `predict` looks for NaN only in the columns that it reads
 
 
 class FrontEntry(NamedTuple):
@@ -108,9 +108,8 @@ class _Estimator(BaseEstimator):
         rows = np.random.default_rng(seed).permutation(len(target))
         name = getattr(y, "name", None)
         fit = Fit(columns, "y" if name is None else str(name), labels)
-        examples = fit.examples(
-            rows if weights is None else rows[weights[rows] > 0], target, weights
-        )
+        rows = rows if weights is None else rows[weights[rows] > 0]
+        examples = fit.examples(rows, target, weights)
         jobs = effective_n_jobs(self.n_jobs)
         try:
             with closing(fit.run(examples, settings, self.instructions, seed, jobs)) as steps:
@@ -156,12 +155,8 @@ class BPRegressor(RegressorMixin, _Estimator):
         if self._text:
             return self._results(X)[0]
         matrix, (program,) = self._matrix(X, reset=False), self.model_.programs
-        if len(matrix) >= MANY_ROWS:
-            out, suspect = bulk.predict(program, matrix)
-        else:
-            out = outputs(program, np.array(matrix.T, order="C"), exact=False)
-            suspect = not np.isfinite(matrix).all()
-        if suspect:
+        out, finite = predictions(program, matrix)
+        if not finite or (len(matrix) < MANY_ROWS and not np.isfinite(matrix).all()):
             self._columns(X, reset=False)  # names the cell
         return out
 

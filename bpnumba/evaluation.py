@@ -110,10 +110,9 @@ def evaluate(forest: Forest, tests: Tests, individuals: np.ndarray, children: np
                 copy(row, tests.inputs[batch, node.token >> 2])
         target, weights = tests.target[batch], tests.weights[batch]
         for child in children:
-            outputs = trace[forest.code[individuals[child].program]]
-            individuals[child].error += distance(
-                tests.machine, outputs, target, weights, tests.spare
-            )
+            p = individuals[child]
+            outputs = trace[forest.code[p.program]]
+            p.error += distance(tests.machine, outputs, target, weights, tests.spare)
     for child in children:
         p = individuals[child]
         p.size, p.depth = root(forest, p.program).size, root(forest, p.program).depth

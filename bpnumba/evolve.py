@@ -10,9 +10,9 @@ from .behavior import Modeller, fingerprint_rows, model, new_modeller
 from .clock import Clock
 from .configs import Learner, TreeSettings
 from .evaluation import Tests, arrange, evaluate
-from .forest import Forest, collect, counters, enlarged, has_room, new_forest, root, tokens
+from .forest import Forest, collect, enlarged, has_room, new_forest, root, tokens
 from .interpret import outputs, trace
-from .jit import kernel
+from .jit import counters, kernel
 from .objectives import OBJECTIVES
 from .operators import (
     INITIAL_DEPTHS,
@@ -28,7 +28,7 @@ from .operators import (
 from .population import Population, new_population, survive
 from .problems import Problem
 from .programs import Program
-from .records import Outcome
+from .records import Outcome, note
 from .rng import Rng, below, seeded, uniform
 from .selection import tournament
 from .settings import number
@@ -125,10 +125,11 @@ def _make_children(run: Run) -> bool:
             return False
         first = progress.bred
         while progress.bred < len(children) and has_room(forest, most_nodes):
-            program = (
-                _breed(run, entries, greatest) if progress.generations else _random_program(run)
-            )
-            individuals[children[progress.bred]].program = program
+            p = individuals[children[progress.bred]]
+            if progress.generations:
+                p.program = _breed(run, entries, greatest)
+            else:
+                p.program = _random_program(run)
             progress.bred += 1
         evaluate(forest, run.tests, individuals, children[first : progress.bred])
         if run.rules.learns or run.archive.capacity:
@@ -187,7 +188,7 @@ class Evolution:
         self.learner = settings.own_learner()
         self.best: list[Program] = []  # each improved on the one before
         self.error = self.bar = np.inf
-        self.history: dict[str, list] = {"generation": [], "error": []}
+        self.history: dict[str, list] = {}
 
         size = settings.population
         tests, self.sample = arrange(problem, seed)
@@ -253,9 +254,8 @@ class Evolution:
             self.run = run._replace(forest=enlarged(run.forest))
         else:
             size = 2 * int(run.forest.at["largest"][0])
-            self.run = run._replace(
-                modeller=new_modeller(run.tests, self.sample, self.settings, size)
-            )
+            modeller = new_modeller(run.tests, self.sample, self.settings, size)
+            self.run = run._replace(modeller=modeller)
 
     def _advance_with(self, learner: Learner) -> bool:
         run = self.run
@@ -285,18 +285,15 @@ class Evolution:
                 self.best.append(program)
                 self.error, self.bar = error, error * (1 - 1e-14)
         if improved or self.settings.history:
-            notes = {"generation": self.generations - 1, "error": self.error}
-            for name, value in (notes | (self._details() if self.settings.history else {})).items():
-                self.history.setdefault(name, []).append(value)
+            details = self._details() if self.settings.history else {}
+            note(self.history, generation=self.generations - 1, error=self.error, **details)
 
     def _details(self) -> dict[str, object]:
         population, archive = self.run.population, self.run.archive
         parents = population.order[: self.settings.population]
-        lowest = population.ranking.keys[:, parents].min(axis=1).tolist()
+        lowest = dict(zip(OBJECTIVES, population.ranking.keys[:, parents].min(axis=1).tolist()))
         return {
-            "objectives": {
-                k: v for k, v in zip(OBJECTIVES, lowest) if k in self.settings.objectives
-            },
+            "objectives": {letter: lowest[letter] for letter in self.settings.objectives},
             "mean_size": float(population.individuals["size"][parents].mean()),
             "archive": [
                 [str(self.program(place)), utility]

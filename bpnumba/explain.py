@@ -8,7 +8,7 @@ import numpy as np
 from . import layout
 from .archive import utility
 from .behavior import Tree, fingerprint_rows, model, new_modeller
-from .configs import TreeSettings
+from .configs import PushSettings, TreeSettings
 from .errors import InputError
 from .evaluation import arrange, evaluate
 from .forest import new_forest
@@ -33,10 +33,11 @@ def explain(setup: Setup, seed: int, text: str | None) -> str:
     problem, settings = setup.problem, setup.settings
     if text is None:
         text = perform((setup, seed))["program"]
-    if not isinstance(settings, TreeSettings):
+    if isinstance(settings, PushSettings):
         from .push_traces import explain as explain_push
 
-        return explain_push(problem, text, settings)  # type: ignore[arg-type]
+        return explain_push(problem, text, settings)
+    assert isinstance(settings, TreeSettings)
     program = problem.parse(text)
     if len(program) > MAX_SIZE:
         raise InputError(f"the program has {len(program):,} nodes; explain takes {MAX_SIZE:,}")
@@ -45,10 +46,8 @@ def explain(setup: Setup, seed: int, text: str | None) -> str:
     constants, code = np.flatnonzero(program.code == CONSTANT), program.code.copy()
     code[constants] = 4 * (len(problem.inputs) + np.arange(len(constants)))
     columns = np.repeat(program.numbers[constants, None], len(problem.target), axis=1)
-    widened = replace(
-        problem, inputs=np.vstack([problem.inputs, columns.astype(problem.inputs.dtype)])
-    )
-    p, tree, nodes, rows, useful = _examine(widened, code, settings, seed)
+    inputs = np.vstack([problem.inputs, columns.astype(problem.inputs.dtype)])
+    p, tree, nodes, rows, useful = _examine(replace(problem, inputs=inputs), code, settings, seed)
 
     worth = figure(utility.py_func(p.model_error, max(len(useful), 1)))
     parts = [f"n{i + 1}  {worth}  {program.subprogram(i).readable()}" for i in useful]

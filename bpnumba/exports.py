@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .errors import InputError
+from .escaping import for_graphviz, for_latex
 from .instructions import ARITHMETIC, ATOM, POWER, SIGN, TOKEN, Instruction
 from .model import Input, Model
 from .wording import input_name, instructions_of, remarks, text, variable_names, with_named_leaves
@@ -156,16 +157,11 @@ LATEX = {
     "pow": r"\left|a\right|^{b}", "<": r"\left[a < b\right]", "=": r"\left[a = b\right]",
     "if": r"\begin{cases} b & \text{if } a \\ c & \text{otherwise} \end{cases}",
 }
-LATEX_ESCAPES = {c: "\\" + c for c in "#$%&_{}"} | {
-    "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}",
-}
 # fmt: on
 
 
 def _latex_text(words: str) -> str:
-    escaped = (LATEX_ESCAPES.get(c, c) if c.isprintable() else " " for c in words)
-    return rf"\text{{{''.join(escaped)}}}"
+    return rf"\text{{{for_latex(words)}}}"
 
 
 def _latex_node(instruction: Instruction, arguments: list[tuple[str, int]]) -> tuple[str, int]:
@@ -195,9 +191,8 @@ def _latex_number(number: float) -> tuple[str, int]:
 def latex(model: Model) -> str:
     """An `aligned` block for amsmath. A comparison in square brackets is 1 or 0."""
     labels = [*map(_latex_text, model.labels)]
-    names = variable_names(
-        model, [_latex_text(input_name(e, str)) for e in model.inputs], "v_{{{}}}", labels
-    )
+    inputs = [_latex_text(input_name(entry, str)) for entry in model.inputs]
+    names = variable_names(model, inputs, "v_{{{}}}", labels)
     lines = []
     for i, program in enumerate(with_named_leaves(model), len(model.inputs)):
         code = program.fold(lambda v: (names[v], ATOM), _latex_number, _latex_node)[0]
@@ -221,41 +216,34 @@ def dot(model: Model) -> str:
         label: str, shape: str, arguments: Sequence[str] = (), edges: Sequence[str] = ()
     ) -> str:
         name = f"n{next(counter)}"
-        lines.append(f"{name} [label={_dot_text(label)}, shape={shape}]")
+        lines.append(f"{name} [label={for_graphviz(label)}, shape={shape}]")
         for argument, edge in itertools.zip_longest(arguments, edges, fillvalue=""):
-            lines.append(f"{name} -> {argument} [label={_dot_text(edge)}]")
+            lines.append(f"{name} -> {argument} [label={for_graphviz(edge)}]")
         return name
 
     def node(instruction: Instruction, arguments: list[str]) -> str:
-        edges = ("", "then", "else") if instruction.token == TOKEN["if"] else ()
-        return vertex(
-            instruction.name, "ellipse", arguments, edges if instruction.table is None else ()
-        )
+        edges = ("", "then", "else") if instruction is ARITHMETIC[TOKEN["if"] >> 2] else ()
+        return vertex(instruction.name, "ellipse", arguments, edges)
 
-    names = variable_names(
-        model, [input_name(entry, str) for entry in model.inputs], "", model.labels
-    )
+    def constant(number: float) -> str:
+        return vertex(repr(number).removesuffix(".0"), "plaintext")
+
+    inputs = [input_name(entry, str) for entry in model.inputs]
+    names = variable_names(model, inputs, "", model.labels)
     drawn: dict[int, str] = {}
 
     def variable(i: int) -> str:
         return drawn.get(i) or vertex(names[i], "box")
 
     for i, program in enumerate(with_named_leaves(model), len(model.inputs)):
-        drawn[i] = program.fold(
-            variable, lambda n: vertex(repr(n).removesuffix(".0"), "plaintext"), node
-        )
+        drawn[i] = program.fold(variable, constant, node)
     results = [*map(variable, model.results)]
     if model.kind == "scores":
         results = [vertex("highest", "ellipse", results, model.labels)]
     for name, result in zip(model.outputs, results):
         vertex(name, "invhouse", [result])
-    lines.append(f"label={_dot_text('; '.join(remarks(model)))}")
+    lines.append(f"label={for_graphviz('; '.join(remarks(model)))}")
     return "digraph model {\n  " + "\n  ".join(lines) + "\n}"
-
-
-def _dot_text(words: str) -> str:
-    words = "".join(c if c.isprintable() else " " for c in words)
-    return '"' + words.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") + '"'
 
 
 FORMATS = {"text": text, "python": python, "sympy": sympy, "latex": latex, "dot": dot}

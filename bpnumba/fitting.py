@@ -107,9 +107,8 @@ class Fit:
             )
         self.columns, self.notes = columns, list[str]()
         inputs = _inputs(columns, bool(labels), self.notes)
-        self.blank = Model(
-            "scores" if labels else "formula", inputs, [output], [], [], labels=labels
-        )
+        kind = "scores" if labels else "formula"
+        self.blank = Model(kind, inputs, [output], [], [], labels=labels)
         self.most_rows = min(MAX_ROWS, max(MAX_CELLS // len(inputs), 1000))
         self.fronts: dict[int, list[Candidate]] = {}
 
@@ -127,6 +126,8 @@ class Fit:
         self, examples: Examples, settings: Settings, instructions: str | None, seed: int, jobs: int
     ) -> Generator[None, None, None]:
         """Search, and pause whenever there may be news."""
+        if "regression" not in settings.SEARCHES:
+            raise InputError("a Push configuration cannot fit a table; use BPGPX, or `fit_push`")
         if instructions is None:
             guided = isinstance(settings, GuidedSettings)
             allowed = guided_regression.INSTRUCTIONS if guided else PAPER_ARITHMETIC
@@ -204,8 +205,6 @@ def _evolved(blank: Model, program: Program, examples: Examples) -> Candidate:
     value = len(blank.inputs)
     tests = "".join(f"x{value} {k + 0.5} < {k} " for k in range(classes - 1))
     rule = Program.parse(f"{tests}{classes - 1}" + " if" * (classes - 1), value + 1)
-    chances = np.eye(classes).tolist()
-    model = replace(
-        blank, kind="rule", programs=[program, rule], results=[value + 1], chances=chances
-    )
+    model = replace(blank, kind="rule", chances=np.eye(classes).tolist())
+    model = replace(model, programs=[program, rule], results=[value + 1])
     return Candidate(model, examples.error(model))

@@ -10,14 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import aligned, copy, kernel
+from .jit import aligned, copy, counters, kernel
 from .rng import mix
-
-
-def counters(*names: str) -> np.dtype:
-    """A record of integers: how kernels share numbers that change."""
-    return np.dtype([(name, np.int64) for name in names], align=True)
-
 
 NODE = np.dtype(
     [

@@ -213,14 +213,10 @@ class Writer:
         groups: dict[float, list[tuple[Formula, float]]] = {}
         for i, (term, c) in enumerate(sorted(formula.parts, key=lambda part: part[1] < 0)):
             groups.setdefault(-i if abs(c) == 1 else abs(c), []).append((term, c))
-        items = [
-            (
-                group[0]
-                if len(group) == 1
-                else (total((t, c / group[0][1]) for t, c in group), group[0][1])
-            )
-            for group in groups.values()
-        ]
+        items = []
+        for (first, shared), *others in groups.values():
+            rest = [(term, c / shared) for term, c in others]
+            items.append((total([(first, 1.0), *rest]) if rest else first, shared))
         if formula.offset or not items:
             leads = items and items[0][1] < 0 and (formula.offset > 0 or items[0][1] == -1)
             items.insert(0 if leads else len(items), (ONE, formula.offset))

@@ -103,9 +103,8 @@ class Judge:
                 risk += 0.05 + self.bend
             elif token in (SIN, COS):  # fast waves fit noise
                 risk += self.bend * math.log1p((highs[node - 1] - lows[node - 1]) / 3)
-            inherits = (
-                token in (DIVIDE, SQUARE, SQRT, POW) and zero[0] or token == TIMES and any(zero)
-            )
+            inherits = zero[0] if token in (DIVIDE, SQUARE, SQRT, POW) else False
+            inherits |= token == TIMES and any(zero)
             vanishes[len(vanishes) - arity :] = [inherits or lows[node] <= 0 <= highs[node]]
         return risk if risk < 3 else 3.0
 

@@ -19,7 +19,7 @@ from .discrete_pool import enumerate_archive, new_pool, program_of, recompute
 from .interpret import one_hot, outputs, pack
 from .problems import Problem
 from .programs import Program
-from .records import Outcome
+from .records import Outcome, note
 from .rng import seeded
 
 PARTS = Parts()
@@ -147,10 +147,9 @@ class Search:
 
 def search(problem: Problem, settings: GuidedSettings, seed: int) -> Outcome:
     run = Search(problem, Budget(settings.time, settings.effort), seed)
-    history: dict[str, list[float]] = {"generation": [], "error": [], "size": []}
+    history: dict[str, list[float]] = {}
     for generation, changed in enumerate(run.run()):
         if changed:
-            for values, value in zip(history.values(), (generation, run.error, len(run.best))):
-                values.append(value)
+            note(history, generation=generation, error=run.error, size=len(run.best))
     moves = int(run.state.moves)
     return Outcome(run.best, generation + 1, moves, int(run.state.nodes) / max(moves, 1), history)

@@ -16,7 +16,7 @@ from .interpret import outputs
 from .planting import plant
 from .problems import Problem
 from .programs import Program
-from .records import Outcome
+from .records import Outcome, note
 from .remodelling import opening, remodel, straight_lines
 from .term_pool import Supply
 
@@ -49,14 +49,12 @@ def search(problem: Problem, settings: GuidedSettings, seed: int) -> Outcome:
     """A benchmark run, with `sqrt`, `square` and `pow` added to the problem's instructions."""
     names = " ".join(each.name for each in problem.instructions) + " sqrt square pow"
     run = Run(replace(problem, instructions=arithmetic(names)), settings, seed)
-    front, moves, errors, program = run.front, [], [], None
+    front, program, history = run.front, None, dict[str, list]()
     while not run.finished:
         run.advance()
-        if program is not (program := front.shown(front.leader())):
-            error = problem.error(outputs(program, problem.inputs))
-        moves.append(run.moves)
-        errors.append(error)
-    history: dict[str, list] = {"generation": moves, "error": errors}
+        if (leader := front.shown(front.leader())) is not program:
+            program, error = leader, problem.error(outputs(leader, problem.inputs))
+            note(history, generation=run.moves, error=error)
     return Outcome(program, run.moves, front.offers, front.nodes / front.offers, history)
 
 
@@ -96,7 +94,8 @@ class Run:
                 if entry and entry.error < front.judge.exact:
                     front.polish(entry)
                 yield
-            if leader is not (leader := front.leader()):
+            if front.leader() is not leader:
+                leader = front.leader()
                 front.polish(leader)
                 found = budget.work
             # Few rows have many exact fits that are wrong between them, so look on for longer.

@@ -11,7 +11,7 @@ import numba
 import numpy as np
 
 from .instructions import ARITHMETIC, CONSTANT, Instruction
-from .jit import by_class, copy, kernel, switch
+from .jit import aligned, by_class, copy, kernel, switch
 from .programs import Program
 from .vectormath import SHORTCUTS
 
@@ -136,50 +136,83 @@ def _look_up_planes(
 apply = by_class({Arithmetic: calculate, Algebra: look_up})
 
 
-@kernel(allocates=True)
+class _Workspace(NamedTuple):
+    trace: np.ndarray  # [node, test of one batch]
+    stack: np.ndarray
+    loader: np.ndarray  # [variable]: the first node that reads it, whose row serves the others
+
+
+@kernel
 def _interpret(
     machine: Arithmetic | Algebra,
     code: np.ndarray,
     numbers: np.ndarray,
     inputs: np.ndarray,
-    batch: int,
+    workspace: _Workspace,
     out: np.ndarray,
-) -> None:
-    """Run postfix code, a batch of tests at a time. `out` gets the rows of its last nodes."""
-    trace = np.empty((len(code), batch), out.dtype)
-    stack = np.zeros(len(code) + 2, np.int64)
-    for start in range(0, inputs.shape[1], batch):
-        width, top = min(batch, inputs.shape[1] - start), 0
+) -> int:
+    """Run postfix code, a batch of tests at a time. `out` gets the rows of its last nodes.
+
+    Returns how many of the inputs that it read were NaN or infinite.
+    """
+    (trace, stack, loader), strays = workspace, 0
+    for start in range(0, inputs.shape[1], trace.shape[1]):
+        width, top = min(trace.shape[1], inputs.shape[1] - start), 0
         for node, token in enumerate(code):
-            row = trace[node, :width]
             top -= token & 3
+            row, place = trace[node, :width], node
             if token & 3:
                 a, b, c = trace[stack[top]], trace[stack[top + 1]], trace[stack[top + 2]]
                 apply(machine, token, row, a, b, c)
-            elif token != CONSTANT:
-                copy(row, inputs[token >> 2, start:])
-            elif start == 0:
-                row.fill(numbers[node])
-            stack[top] = node
-            top += 1
-        for i in range(len(out)):
-            copy(out[i, start : start + width], trace[len(code) - len(out) + i])
+            elif token == CONSTANT:
+                row[: width if start == 0 else 0].fill(numbers[node])
+            else:
+                place = loader[token >> 2] = min(node, loader[token >> 2])
+                strays += _load(row, inputs[token >> 2, start:]) if place == node else 0
+            stack[top], top = place, top + 1
+            if node >= len(code) - len(out):
+                copy(out[node - len(code), start:], trace[place])
+    return strays
+
+
+@kernel(inline=True)
+def _load(row: Row, given: np.ndarray) -> int:
+    strays = 0
+    for i in range(len(row)):
+        row[i] = given[i]
+    for i in range(len(row)):
+        strays += not abs(row[i]) < np.inf
+    return strays
+
+
+def _run(
+    machine: Arithmetic | Algebra, program: Program, inputs: np.ndarray, batch: int, nodes: int
+) -> tuple[np.ndarray, int]:
+    size, out = len(program), np.empty((nodes, inputs.shape[1]), inputs.dtype)
+    rows = aligned((size, max(1, min(batch, inputs.shape[1]))), inputs.dtype)
+    workspace = _Workspace(rows, np.zeros(size + 2, np.int64), np.full(len(inputs), size))
+    return out, _interpret(machine, program.code, program.numbers, inputs, workspace, out)
 
 
 def trace(program: Program, inputs: np.ndarray, nodes: int = 0, exact: bool = True) -> np.ndarray:
     """What every node (or only the last `nodes`) computes on inputs [variable, test]."""
     nodes = nodes or len(program)
     if program.instructions is ARITHMETIC:
-        out = np.empty((nodes, inputs.shape[1]))
-        inputs = np.ascontiguousarray(inputs, np.float64)
-        _interpret(Arithmetic(exact), program.code, program.numbers, inputs, BATCH, out)
-        return out
+        rows = np.ascontiguousarray(inputs, np.float64)
+        return _run(Arithmetic(exact), program, rows, BATCH, nodes)[0]
     machine = algebra(program.instructions)
     rows = pack(inputs, machine.values)
-    out = np.empty((nodes, rows.shape[1]), np.uint64)
-    _interpret(machine, program.code, program.numbers, rows, rows.shape[1], out)
+    out = _run(machine, program, rows, rows.shape[1], nodes)[0]
     return unpack(out, machine.values, inputs.shape[1])
 
 
 def outputs(program: Program, inputs: np.ndarray, exact: bool = True) -> np.ndarray:
     return trace(program, inputs, 1, exact)[0]
+
+
+def predictions(program: Program, matrix: np.ndarray) -> tuple[np.ndarray, bool]:
+    """A formula's outputs on a user's [row, variable], and whether all that it read was finite."""
+    inputs = np.require(matrix.T, np.float64, "A").view()
+    inputs.flags.writeable = False  # as a DataFrame's are, so that one compilation serves both
+    out, strays = _run(Arithmetic(exact=False), program, inputs, BATCH, 1)
+    return out[0], not strays

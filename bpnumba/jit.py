@@ -23,6 +23,8 @@ from platformdirs import user_cache_path
 from .files import write_atomically
 
 CACHE_LINE = 64  # bytes
+ZERO, ONE, ONES = np.uint64(0), np.uint64(1), ~np.uint64(0)  # a signed one would make floats
+wide: Any = np.int64  # for numbers read from narrow arrays, so that kernels keep one signature
 PACKAGE = Path(__file__).parent
 CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path()) / "bpnumba"
 
@@ -181,6 +183,11 @@ def copy(_: Any, to: Any, source: Any) -> Any:
     if to.dtype == source.dtype and to.layout == source.layout == "C":
         return types.none(to, source), emit
     return None
+
+
+def counters(*names: str) -> np.dtype:
+    """A record of integers: how kernels share numbers that change."""
+    return np.dtype([(name, np.int64) for name in names], align=True)
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike = float) -> np.ndarray:

@@ -19,7 +19,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 from . import __version__, catalog, configs, experiment, model_commands, slurm, summary
 from .errors import InputError, extras
 from .records import Record
-from .settings import number
+from .settings import assignments, number
 from .workers import cores
 
 SHORTHANDS = {"population": "P", "generations": "G", "time": "SECONDS"}
@@ -36,9 +36,7 @@ def parser() -> argparse.ArgumentParser:
     top.add_argument("--version", action="version", version=__version__)
     commands = top.add_subparsers(title="commands", metavar="COMMAND", prog="bpnumba")
 
-    run = commands.add_parser(
-        "run", help="run benchmarks (the default command)", allow_abbrev=False
-    )
+    run = commands.add_parser("run", help="run benchmarks (the default)", allow_abbrev=False)
     run.add_argument("problem", metavar="PROBLEM", help="a name, a group, or a comma list of them")
     run.add_argument("config", metavar="CONFIG", help="a name, `paper`, or a comma list of them")
     run.add_argument("runs", metavar="RUNS", nargs="?", default="30", help="of each (default: 30)")
@@ -84,23 +82,19 @@ def _add_settings(command: argparse.ArgumentParser) -> None:
 
 def _changes(arguments: argparse.Namespace) -> dict[str, str]:
     given = {name: value for name in SHORTHANDS if (value := vars(arguments)[name]) is not None}
-    for change in arguments.set:
-        name, equals, given_value = change.partition("=")
-        if not equals:
-            raise InputError(f"--set takes NAME=VALUE, not {change!r}")
-        given[name] = given_value
+    given |= assignments(arguments.set)
     return given | ({"history": "true"} if vars(arguments).get("history") else {})
 
 
 def run_grid(arguments: argparse.Namespace) -> None:
-    changes, grid = _changes(arguments), [arguments.problem, arguments.config, arguments.runs]
-    tasks = experiment.plan(*grid, arguments.seed, changes)  # type: ignore[call-arg]
+    changes, grid = _changes(arguments), (arguments.problem, arguments.config, arguments.runs)
+    tasks = experiment.plan(*grid, arguments.seed, changes)
     jobs = number("--jobs", arguments.jobs or cores(), 1, experiment.MAX_JOBS)
     if arguments.slurm:
         if arguments.out is None or arguments.shard:
             raise InputError("--slurm needs --out DIR, and makes its own shards")
-        grid += [f"--seed={arguments.seed}", *(f"--set={k}={v}" for k, v in changes.items())]
-        print("\n".join(slurm.submit(tasks, grid, arguments.out, arguments.sbatch)))
+        words = [*grid, f"--seed={arguments.seed}", *(f"--set={k}={v}" for k, v in changes.items())]
+        print("\n".join(slurm.submit(tasks, words, arguments.out, arguments.sbatch)))
     elif arguments.compile:
         list(experiment.execute(slurm.rehearsal(tasks), 1, None, progress=True))
     else:
@@ -130,9 +124,8 @@ def list_names(_: argparse.Namespace) -> None:
 
     print("Problems, by group:")
     for group, names in catalog.GROUPS.items():
-        paragraph(
-            group, "boolean, categorical, regression" if group == "paper" else " ".join(names)
-        )
+        members = "boolean, categorical, regression" if group == "paper" else " ".join(names)
+        paragraph(group, members)
     print("\nMore problems:")
     for family, (_target, widths) in catalog.BOOLEAN.items():
         paragraph(f"{family}N", f"N = {', '.join(map(str, widths))}")

@@ -238,9 +238,8 @@ def _operation(stored: dict[str, Any], values: int) -> Instruction:
     _require(re.fullmatch(r"(?!x?[0-9]+$)\S+", name), f"{name!r} cannot name an operation")
     square = 1 <= table.ndim <= 3 and set(table.shape) == {values} and table.dtype.kind == "i"
     _require(square and 0 <= table.min() <= table.max() < values, f"{name} has a malformed table")
-    _require(
-        re.fullmatch("|" + r"\{\}".join(["[^{}]*"] * (table.ndim + 1)), infix), "bad infix form"
-    )
+    form = r"\{\}".join(["[^{}]*"] * (table.ndim + 1))
+    _require(re.fullmatch(f"|{form}", infix), f"{name} has a malformed infix form")
     return operation(name, table, infix)
 
 

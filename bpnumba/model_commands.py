@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import InputError, extras
 from .files import write_atomically
-from .settings import Settings, number
+from .settings import Settings, assignments, number
 
 if TYPE_CHECKING:
     from .model import Model
@@ -103,7 +103,7 @@ def fit(arguments: Namespace) -> None:
     from . import algebras, circuits
     from .configs import GuidedSettings, configure
 
-    changes = dict(change.partition("=")[::2] for change in arguments.set)
+    changes = assignments(arguments.set)
     if arguments.time is not None:
         changes["time"] = arguments.time
     settings = configure(arguments.config, changes)

@@ -29,10 +29,11 @@ def verilog(model: Model) -> str:
         plain = re.fullmatch(r"(?![a-z_]{2,}[01]?$)[A-Za-z_][A-Za-z0-9_]*", name)
         return name if plain else f"\\{name} "
 
-    # Even an escaped name is printable ASCII, and preprocessors look inside it.
-    inputs, outputs, wires = _netlist(
-        model, lambda name: re.sub(r'[^!-~]|[`"]|/(?=[/*])', "_", name)
-    )
+    def legal(name: str) -> str:
+        # Even an escaped name is printable ASCII, and preprocessors look inside it.
+        return re.sub(r'[^!-~]|[`"]|/(?=[/*])', "_", name)
+
+    inputs, outputs, wires = _netlist(model, legal)
     ports = [*map(escaped, inputs + outputs)]
     lines = [f"module circuit({', '.join(ports)});"]
     lines += [f"  {'input' if i < len(inputs) else 'output'} {p};" for i, p in enumerate(ports)]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .forest import NOTHING, Forest, add_node, commit, counters, root, span
-from .jit import copy, kernel
+from .forest import NOTHING, Forest, add_node, commit, root, span
+from .jit import copy, counters, kernel
 from .problems import Problem
 from .rng import Rng, below, uniform
 

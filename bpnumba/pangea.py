@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from .clock import Clock
-from .configs import configure
+from .configs import PUSH, PushSettings, configure
 from .errors import lookup
 from .jit import kernel
 from .problems import Problem
@@ -15,9 +15,9 @@ from .push import CLOSE, Lane, Machine, load, run
 from .push_breeding import MAX_SIZE, Genomes, breed, genomes, lexicase, randomise, tournaments
 from .push_priors import Ballot, with_shuffles
 from .push_programs import PushProgram, answers_of
-from .push_tasks import CONFIGS, LANES, PushSettings, user_task
+from .push_tasks import LANES, push_problem
 from .push_traces import TraceModel, adjusted, learn, trace_model
-from .records import Outcome
+from .records import Outcome, note
 from .rng import below, seeded
 from .settings import number
 
@@ -34,9 +34,13 @@ class Scores(NamedTuple):
 
 @kernel
 def _evaluate(
-    machine: Machine, target: np.ndarray, model: TraceModel | None, programs: Genomes,
-    scores: Scores, first: int,
-) -> None:  # fmt: skip
+    machine: Machine,
+    target: np.ndarray,
+    model: TraceModel | None,
+    programs: Genomes,
+    scores: Scores,
+    first: int,
+) -> None:
     for i in range(first, min(first + CHUNK, len(programs.size))):
         code = programs.code[i, : programs.size[i]]
         wrong = size = 0
@@ -130,9 +134,8 @@ def search(problem: Problem, settings: PushSettings, seed: int) -> Outcome:
         if not failed.any():
             ballot.add(program.simplified(extended.inputs))
         if improved or settings.history:
-            notes = {"generation": generation, "error": fewest / cases}
-            for name, value in (notes | (evolution.details() if settings.history else {})).items():
-                history.setdefault(name, []).append(value)
+            details = evolution.details() if settings.history else {}
+            note(history, generation=generation, error=fewest / cases, **details)
         spent = clock.expired if settings.time else generation == settings.generations
         if spent or ballot.votes == settings.votes:
             break
@@ -148,15 +151,20 @@ class FittedProgram(PushProgram):
 
 
 def fit_push(
-    arrays: Any, answers: Any, config: str = "PANGEAX", *, seed: int = 0,
-    max_time: float | None = None, **changes: Any,
-) -> FittedProgram:  # fmt: skip
+    arrays: Any,
+    answers: Any,
+    config: str = "PANGEAX",
+    *,
+    seed: int = 0,
+    max_time: float | None = None,
+    **changes: Any,
+) -> FittedProgram:
     """Find a Push program that gives each integer array its Boolean or integer answer.
 
     `changes` are settings, such as `generations=100`. Call the result on a list of new arrays.
     """
-    problem = user_task(arrays, answers)
-    name = lookup("Push configuration", config, CONFIGS)
+    problem = push_problem(arrays, answers)
+    name = lookup("Push configuration", config, PUSH)
     settings = cast(PushSettings, configure(name, {"time": max_time, **changes}))
     program = search(problem, settings, number("seed", seed, 0, 2**63 - 1)).program
     error = problem.error(program.outputs(problem.inputs))

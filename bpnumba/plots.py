@@ -1,6 +1,7 @@
 """The report's plots: success by problem, a critical-difference diagram, and convergence."""
 
 import io
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -9,15 +10,15 @@ from matplotlib.figure import Figure
 from .catalog import GROUPS
 from .ranks import Comparison
 from .records import Record
-from .summary import Cell, notes, paper
+from .summary import Cell, notes
+
+STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 
 
 def draw(cells: list[Cell], comparisons: dict[str, Comparison]) -> dict[str, bytes]:
     """Each plot that these cells allow, as PNG."""
     pictures = {}
-    with rc_context(
-        {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
-    ):
+    with rc_context(STYLE):
         figures = {
             "success": _success(cells),
             "critical-difference": _critical_difference(comparisons.get("success")),
@@ -46,9 +47,7 @@ def _success(cells: list[Cell]) -> Figure | None:
         own = [cell for cell in cells if cell.label == label]
         x = [problems.index(cell.problem) - 0.4 + (i + 0.5) * width for cell in own]
         axes.bar(x, [cell.means["success"] for cell in own], width, label=label)
-        theirs = [
-            paper().get((cell.problem, cell.config), {}).get("success", np.nan) for cell in own
-        ]
+        theirs = [cell.in_paper.get("success", np.nan) for cell in own]
         shown = i == 0 and not np.isnan(theirs).all()
         axes.plot(x, theirs, "k_", markersize=4, label="the paper" if shown else None)
     axes.set_xticks(range(len(problems)), problems, rotation=90)
@@ -89,9 +88,8 @@ def _convergence(cells: list[Cell]) -> Figure | None:
     if not panels:
         return None
     figure = Figure((2 + 4 * len(panels), 4), layout="constrained")
-    for axes, (group, lines) in zip(
-        figure.subplots(1, len(panels), squeeze=False)[0], panels.items()
-    ):
+    for place, (group, lines) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(1, len(panels), place)
         end = max(run["generations"] for runs in lines.values() for run in runs)
         generations = np.unique(np.linspace(0, end, 251).astype(int))
         for label, runs in lines.items():

@@ -115,13 +115,12 @@ def _rank_by_best_place(population: Population, parents: np.ndarray) -> None:
 @kernel(inline=True)
 def _demote_twins(population: Population, contestants: np.ndarray) -> int:
     """Of those with equal outputs, move all but the best and newest to the end. Counts the rest."""
-    table, unique = population.slots[: empty_slots(population.slots, len(contestants))], 0
+    table = population.slots[: empty_slots(population.slots, len(contestants))]
+    keys, unique = population.ranking.keys, 0
     for n, i in enumerate(contestants):
         population.behaviors[unique] = population.individuals[i].behavior
         first = first_with(table, population.behaviors, unique)
-        if first == unique or not precedes(
-            population.ranking.keys, AMONG_TWINS, contestants[first], i
-        ):
+        if first == unique or not precedes(keys, AMONG_TWINS, contestants[first], i):
             contestants[n], contestants[first] = contestants[first], i
         unique += first == unique
     return unique

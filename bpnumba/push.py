@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from .jit import kernel, lowest_bit
+from .jit import aligned, kernel, lowest_bit
 from .push_tasks import LANES, LIMIT
 
 STEPS = 100
@@ -52,9 +52,8 @@ INSTRUCTIONS = {
     IF, WHEN, DO_RANGE, DO_TIMES, DO_COUNT, EXEC_DUP, EXEC_POP, EXEC_SWAP, CLOSE, INPUT,
 ) = range(len(INSTRUCTIONS) + 1)
 # fmt: on
-INTEGERS, BOOLEANS, BLOCKS = np.pad(
-    list(INSTRUCTIONS.values()), ((0, 256 - INPUT), (0, 0))
-).T.copy()
+_BY_TOKEN = np.pad(list(INSTRUCTIONS.values()), ((0, 256 - INPUT), (0, 0)))
+INTEGERS, BOOLEANS, BLOCKS = _BY_TOKEN.T.copy()
 
 # Step i writes row i. Then come the row of an empty stack, the four literals, and the inputs.
 EMPTY_ROW, LITERAL_ROWS, INPUT_ROWS = STEPS, STEPS + 1, STEPS + 5
@@ -69,9 +68,7 @@ class Machine(NamedTuple):
     rows: np.ndarray  # [row, lane]
     integers: np.ndarray  # the stacks' items count from 1
     booleans: np.ndarray
-    pending: (
-        np.ndarray
-    )  # the exec stack: where to go on, or a loop as (-body, counter, last counter)
+    pending: np.ndarray  # the exec stack: where to go on, or a loop as (-body, counter, last)
     after: np.ndarray  # [place]: the place after the block that holds it
     trace: np.ndarray  # [state, feature], of the latest pass
     answers: np.ndarray  # [lane], of the latest batch
@@ -88,19 +85,21 @@ def batches(values: np.ndarray) -> np.ndarray:
 def load(inputs: np.ndarray, boolean: bool, traced: bool = False) -> Machine:
     """A machine for inputs [element, test]."""
     length, cases = inputs.shape
-    fixed = np.repeat(np.array([*[EMPTY] * LITERAL_ROWS, -1, 0, 1, 2], Lane)[:, None], LANES, 1)
+    given = batches(inputs).reshape(-1, LANES)
+    rows = aligned((INPUT_ROWS + len(given), LANES), Lane)
+    rows[EMPTY_ROW:INPUT_ROWS].T[:], rows[INPUT_ROWS:] = (EMPTY, -1, 0, 1, 2), given
     return Machine(
         cases,
         length,
         boolean,
-        rows=np.concatenate([fixed, batches(inputs).reshape(-1, LANES)]),
+        rows=rows,
         integers=np.full(length + STEPS + 1, EMPTY_ROW),
         booleans=np.zeros(STEPS + 1, np.int64),
         pending=np.empty((2 * STEPS + 1, 3), np.int64),
         after=np.empty(MAX_TOKENS + 1, np.int64),
         trace=np.empty((STEPS + 1, len(FEATURES)), np.int64),
         answers=np.zeros(LANES, Lane),
-        features=np.zeros((STATES * len(FEATURES) * traced, LANES), Lane),
+        features=aligned((STATES * len(FEATURES) * traced, LANES), Lane),
     )
 
 
@@ -219,9 +218,16 @@ def _pass(machine: Machine, code: np.ndarray, inputs: int, live: int) -> tuple[i
 
 @kernel(inline=True)
 def _direct(
-    machine: Machine, token: int, ready: bool, first: int, end: int, i: int, b: int, e: int,
+    machine: Machine,
+    token: int,
+    ready: bool,
+    first: int,
+    end: int,
+    i: int,
+    b: int,
+    e: int,
     live: int,
-) -> tuple[int, int, int, int, int]:  # fmt: skip
+) -> tuple[int, int, int, int, int]:
     """Apply an exec instruction whose blocks start at `first`. To go to the `end` skips them."""
     rows, integers, pending = machine.rows, machine.integers, machine.pending
     place, second = first, machine.after[first]

@@ -36,8 +36,8 @@ def randomise(rng: Rng, programs: Genomes) -> None:
 @kernel
 def breed(rng: Rng, parents: Genomes, chosen: np.ndarray, children: Genomes) -> None:
     """Mutate or cross by turns, which takes three `chosen` parents for every two children."""
-    for i, child in enumerate(children.code):
-        first = chosen[i + i // 2]
+    for i in range(len(children.code)):
+        child, first = children.code[i], chosen[i + i // 2]
         mother = parents.code[first, : parents.size[first]]
         if i % 2:
             second = chosen[i + i // 2 + 1]
@@ -46,7 +46,7 @@ def breed(rng: Rng, parents: Genomes, chosen: np.ndarray, children: Genomes) -> 
             size = _mutate(rng, mother, parents.tokens, child)
         if size == 0:
             size = len(mother)
-            copy(child[:size], mother)
+            copy(child, mother)
         children.size[i] = min(size, MAX_SIZE)
 
 
@@ -70,7 +70,7 @@ def _cross(rng: Rng, mother: np.ndarray, father: np.ndarray, child: np.ndarray) 
     c, d = below(rng, len(father) + 1), below(rng, len(father) + 1)
     size = 0
     for part in (mother[: min(a, b)], father[min(c, d) : max(c, d)], mother[max(a, b) :]):
-        copy(child[size : size + len(part)], part)
+        copy(child[size:], part)
         size += len(part)
     return size
 
@@ -95,9 +95,13 @@ def lexicase(rng: Rng, right: np.ndarray, fitness: np.ndarray, size: int, out: n
 
 @kernel(allocates=True)
 def _lexicase(
-    rng: Rng, passes: np.ndarray, starts: np.ndarray, fitness: np.ndarray, size: int,
+    rng: Rng,
+    passes: np.ndarray,
+    starts: np.ndarray,
+    fitness: np.ndarray,
+    size: int,
     out: np.ndarray,
-) -> None:  # fmt: skip
+) -> None:
     """`passes` [case, word] has a bit for each group of programs that pass the same cases."""
     cases, left = np.arange(len(passes)), np.empty_like(passes[0])
     for i in range(len(out)):

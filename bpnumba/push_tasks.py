@@ -1,7 +1,6 @@
-"""PANGEA's six array tasks, its configurations, and the checks on users' own arrays."""
+"""PANGEA's six array tasks, and the checks on users' own arrays."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import product
 from numbers import Real
@@ -11,7 +10,6 @@ import numpy as np
 
 from .errors import InputError
 from .problems import Problem
-from .settings import Settings, setting
 
 LIMIT = 1_000_000  # integers are clamped to this magnitude
 LANES = 64  # cases that run together, and the most that a trace model learns from
@@ -28,54 +26,6 @@ TASKS: dict[str, Callable[[np.ndarray], Any]] = {
 }
 NAMES = [f"{name}{length}" for name in TASKS for length in (3, 4)]
 CASES = {"small": 27, "balanced": 40, "pool": 1000}  # the most training arrays of each kind
-
-
-@dataclass(frozen=True)
-class PushSettings(Settings):
-    """The defaults are plain Push."""
-
-    SEARCHES = {"push": "pangea"}
-
-    population: int = setting(1000, "programs in a generation", (2, 100_000))
-    generations: int = setting(50, "generations after the random first one", (1, 10**9))
-    cases: str = setting("small", "a benchmark's training arrays", tuple(CASES))
-    sample: int = setting(LANES, "the most cases that a generation runs on", (2, 1000))
-    tournament: int = setting(7, "programs in a tournament", (1, 1000))
-    lexicase: bool = setting(False, "only the survivors of lexicase enter a tournament")
-    size_term: bool = setting(False, "the trace model's size adjusts fitness")
-    error_term: bool = setting(False, "the trace model's error adjusts fitness")
-    parsimony: float = setting(0.0, "what each instruction adds to fitness", (0.0, 1000.0))
-    patience: int = setting(0, "idle generations before a restart; 0 for never", (0, 10**9))
-    votes: int = setting(1, "stop when this many restarts find the same function", (1, 10**9))
-    symmetry: bool = setting(False, "add reordered arrays where the cases show symmetry")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.traced and self.sample > LANES:
-            raise InputError(f"with a trace model, sample is at most {LANES}, not {self.sample}")
-
-    @property
-    def traced(self) -> bool:
-        return self.size_term or self.error_term
-
-
-_PANGEA = PushSettings(size_term=True, error_term=True)
-_TABLE = {
-    "Push": (PushSettings(), "Push programs, with tournaments on the number of wrong cases"),
-    "PANGEA": (_PANGEA, "Push, with fitness adjusted by a tree learned from the trace"),
-    "PANGEA-nosize": (replace(_PANGEA, size_term=False), "PANGEA without the tree's size"),
-    "PANGEA-noerror": (replace(_PANGEA, error_term=False), "PANGEA without the tree's error"),
-    "Lexicase": (PushSettings(lexicase=True, sample=1000), "Push with lexicase selection"),
-    "PANGEAX": (
-        PushSettings(
-            population=250, generations=2000, lexicase=True, parsimony=0.001, patience=100, votes=5,
-            symmetry=True,
-        ),
-        "Push for programs that generalise: lexicase, restarted until solutions agree",
-    ),
-}  # fmt: skip
-CONFIGS = {name: settings for name, (settings, _) in _TABLE.items()}
-ABOUT = {name: about for name, (_, about) in _TABLE.items()}
 
 
 @lru_cache(maxsize=4)
@@ -105,7 +55,8 @@ def task(name: str, cases: str = "small") -> Problem:
     return Problem(name, "push", (), arrays[:, seen], answers[seen], unseen)
 
 
-def user_task(arrays: Any, answers: Any) -> Problem:
+def push_problem(arrays: Any, answers: Any) -> Problem:
+    """A user's integer arrays and their Boolean or integer answers, as a problem for `run`."""
     inputs, answers = checked_arrays(arrays), _listed(answers, "the answers")
     if len(answers) != inputs.shape[1]:
         raise InputError(f"there are {inputs.shape[1]:,} arrays but {len(answers):,} answers")

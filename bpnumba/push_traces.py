@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .configs import PushSettings
 from .jit import kernel
 from .layout import table, tree_text
 from .problems import Problem
 from .push import EMPTY, FEATURES, STATES, Machine, above, equal, first_lane, lanes_of, load, run
 from .push_programs import PushProgram
-from .push_tasks import LANES, PushSettings
+from .push_tasks import LANES
 from .reptree import LEAF, ClassTree, class_tree, learn_classes
 from .rng import mix
 from .selection import empty_slots, first_with, slots_for
@@ -59,7 +60,7 @@ def learn(model: TraceModel, machine: Machine) -> tuple[int, int]:
         model.feature[columns] = model.feature[split]
         model.threshold[columns] = model.threshold[split]
         columns += first_with(seen, model.hashes, columns) == columns
-    return learn_classes(model.tree, columns)  # type: ignore[no-any-return]
+    return learn_classes(model.tree, columns)
 
 
 def adjusted(
@@ -98,14 +99,16 @@ def explain(problem: Problem, text: str, settings: PushSettings) -> str:
             tree.append([f"{name} {sign}" for sign in signs[int(bound != EMPTY)]])
     size_term = f" * log2({nodes} + 1)" * settings.size_term
     error_term = f" * ({errors} + 1) / ({cases} + 1)" * settings.error_term
-    return "\n\n".join([
-        f"{program}\nis wrong on {wrong} of {cases} training cases.",
-        f"Its stacks at {STATES} evenly spaced points of each run (1 is true, . is empty):",
-        table(["case", *range(min(cases, SHOWN))], cells),
-        f"The tree learned from them has {nodes} nodes and is wrong on {errors} cases:",
-        tree_text(tree),
-        f"fitness = {wrong}{size_term}{error_term}" + f" = {fitness:.4g}" * settings.traced,
-    ])  # fmt: skip
+    return "\n\n".join(
+        [
+            f"{program}\nis wrong on {wrong} of {cases} training cases.",
+            f"Its stacks at {STATES} evenly spaced points of each run (1 is true, . is empty):",
+            table(["case", *range(min(cases, SHOWN))], cells),
+            f"The tree learned from them has {nodes} nodes and is wrong on {errors} cases:",
+            tree_text(tree),
+            f"fitness = {wrong}{size_term}{error_term}" + f" = {fitness:.4g}" * settings.traced,
+        ]
+    )
 
 
 def _shown(value: float) -> str:

@@ -42,17 +42,13 @@ def compare(cells: list[Cell], measure: str) -> Comparison | None:
     spread = np.sqrt(k * (k + 1) / (12 * n))  # of one mean rank, if the configurations are alike
     pairs = list(combinations(mean_ranks, 2))
     gaps = np.array([mean_ranks[worse] - mean_ranks[better] for better, worse in pairs])
+    pairwise = stats.studentized_range.sf(gaps / spread, k, np.inf)
     return Comparison(
         n,
         mean_ranks,
         float(stats.friedmanchisquare(*ranks.T).pvalue) if testable else None,
         float(stats.studentized_range.isf(LEVEL, k, np.inf) * spread),
-        dict(
-            zip(
-                map(" vs ".join, pairs),
-                stats.studentized_range.sf(gaps / spread, k, np.inf).tolist(),
-            )
-        ),
+        dict(zip(map(" vs ".join, pairs), pairwise.tolist())),
     )
 
 

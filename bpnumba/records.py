@@ -45,6 +45,12 @@ class Outcome:
     history: dict[str, list[Any]] = field(default_factory=dict)
 
 
+def note(history: dict[str, list[Any]], **values: Any) -> None:
+    """Add one entry to an outcome's history."""
+    for name, value in values.items():
+        history.setdefault(name, []).append(value)
+
+
 def run_name(problem: str, config: str, settings: dict[str, Any], seed: int) -> str:
     """Equal for two runs exactly if one repeats the other."""
     return f"{problem}_{config}_{digest(json.dumps(settings, sort_keys=True).encode())}_{seed}"

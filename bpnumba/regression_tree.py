@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import aligned, kernel, lowest_bit, popcount
+from .jit import ONE, ONES, ZERO, aligned, kernel, lowest_bit, popcount
 from .reptree import LEAF, padded
 from .rng import Rng, below
 
 MAX_TESTS = 64
 REMEMBERED = 1 << 12  # columns' cuts; a child has most of its parent's
-ONE = np.uint64(1)
 
 
 class RegressionTree(NamedTuple):
@@ -90,7 +89,7 @@ def set_column(tree: RegressionTree, column: int, values: np.ndarray, key: np.ui
 @kernel(inline=True)
 def learn_numbers(tree: RegressionTree, columns: int, rng: Rng) -> int:
     """Learn from the first `columns` columns. Returns the tree's nodes."""
-    tree.pending[0] = ~np.uint64(0) >> np.uint64(MAX_TESTS - len(tree.target))
+    tree.pending[0] = ONES >> np.uint64(MAX_TESTS - len(tree.target))
     nodes, waiting, least_variance = 0, 1, 0.0
     while waiting:
         waiting -= 1
@@ -98,7 +97,7 @@ def learn_numbers(tree: RegressionTree, columns: int, rng: Rng) -> int:
         mean, variance = _moments(tree.target, tests)
         if nodes == 0:
             least_variance = tree.min_variance * variance
-        column, low = LEAF, np.uint64(0)
+        column, low = LEAF, ZERO
         # Equal targets can leave a variance of rounding errors.
         varies = variance > 1e-28 * mean * mean and variance >= least_variance
         if varies and popcount(tests) >= 2 * tree.min_leaf:
@@ -177,7 +176,7 @@ def _best_split(
         bar = max(bar, gain)
     bar -= rounding
     if bar <= 0:
-        return LEAF, np.uint64(0)
+        return LEAF, ZERO
     ties = 0
     for c in range(columns):
         tree.ties[np.uint64(ties)] = c

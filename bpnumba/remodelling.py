@@ -67,9 +67,8 @@ def remodel(supply: Supply, parent: Formula, noisy: bool) -> Iterator[Formula]:
         terms = supply.pool(leaves, rows, instructions, count // 12)
         terms |= supply.bent(terms, count // 3)
     else:
-        terms = supply.pool(
-            leaves + [f.constant(2)] * (rng.random() < 0.2), rows, instructions, count
-        )
+        leaves += [f.constant(2)] if rng.random() < 0.2 else []
+        terms = supply.pool(leaves, rows, instructions, count)
     if not {f.PLUS, f.TIMES} <= supply.writer.tokens:  # then a linear model may not be writable
         gaps = np.abs((terms.columns - rows.target) * rows.weights).sum(axis=1)
         yield hole.fill(terms.formula(int(np.argmin(gaps))))

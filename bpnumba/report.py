@@ -3,7 +3,6 @@
 import csv
 import io
 import logging
-import re
 from dataclasses import asdict, fields
 from pathlib import Path
 from statistics import fmean
@@ -13,9 +12,10 @@ from . import store
 from .catalog import GROUPS, domain_of
 from .configs import CONFIGS, PAPER
 from .errors import InputError, extras
+from .escaping import for_latex, for_markdown, for_spreadsheet
 from .files import write_atomically
 from .ranks import LEVEL, Comparison, compare, success_interval
-from .summary import COLUMNS, TITLES, Cell, beside_paper, figure, notes, paper, read_csv, summarise
+from .summary import COLUMNS, TITLES, Cell, beside_paper, figure, notes, read_csv, summarise
 
 log = logging.getLogger("bpnumba")
 
@@ -50,9 +50,8 @@ def _families(cells: list[Cell]) -> dict[str, list[Cell]]:
     """Push and tree configurations share no problem, so each kind is compared on its own."""
     families: dict[str, list[Cell]] = {}
     for cell in cells:
-        families.setdefault("push" if domain_of(cell.problem) == "push" else "trees", []).append(
-            cell
-        )
+        family = "push" if domain_of(cell.problem) == "push" else "trees"
+        families.setdefault(family, []).append(cell)
     return families
 
 
@@ -81,14 +80,13 @@ def _interval(cell: Cell) -> tuple[float, float] | None:
 
 def _flat(cell: Cell) -> dict[str, Any]:
     """A row of table3.csv, which `report` can read again."""
-    theirs = paper().get((cell.problem, cell.config), {})
     return {
         "problem": cell.problem,
         "config": cell.label,
         "runs": len(cell.records) or None,
         **{COLUMNS.get(measure, measure): cell.means.get(measure) for measure in TITLES},
         **dict(zip(("success_low", "success_high"), _interval(cell) or (None, None))),
-        **{f"paper_{name}": theirs.get(measure) for measure, name in COLUMNS.items()},
+        **{f"paper_{name}": cell.in_paper.get(measure) for measure, name in COLUMNS.items()},
     }
 
 
@@ -130,8 +128,8 @@ def _sections(family: list[Cell], comparisons: dict[str, Comparison]) -> list[Se
         cells = [grid[p, label] for p in names if (p, label) in grid]
         if len(cells) < len(names) or not all("success" in cell.means for cell in cells):
             return "-"
-        theirs = [paper().get((cell.problem, cell.config)) for cell in cells]
-        printed = f" ({fmean(t['success'] for t in theirs if t):.1f})" if all(theirs) else ""
+        theirs = [cell.in_paper for cell in cells]
+        printed = f" ({fmean(t['success'] for t in theirs):.1f})" if all(theirs) else ""
         return f"{fmean(cell.means['success'] for cell in cells):.1f}{printed}"
 
     groups = {"discrete": GROUPS["boolean"] + GROUPS["categorical"], **GROUPS}
@@ -149,9 +147,8 @@ def _sections(family: list[Cell], comparisons: dict[str, Comparison]) -> list[Se
         if cell is None or measure not in cell.means:
             return "-"
         interval = _interval(cell) if measure == "success" else None
-        return beside_paper(cell, measure) + (
-            " [{:.0f}, {:.0f}]".format(*interval) if interval else ""
-        )
+        bounds = " [{:.0f}, {:.0f}]".format(*interval) if interval else ""
+        return beside_paper(cell, measure) + bounds
 
     for measure, title in TITLES.items():
         rows = [[p, *(entry(grid.get((p, label)), measure) for label in labels)] for p in problems]
@@ -163,11 +160,10 @@ def _sections(family: list[Cell], comparisons: dict[str, Comparison]) -> list[Se
 
 def _rank_section(labels: list[str], comparisons: dict[str, Comparison]) -> Section:
     rows = [["measure", "problems", *labels, "Friedman p", "critical difference"]]
+    # A rank can stand beside the paper's only among the same six rivals.
+    comparable = PAPER_RANKS if set(labels) == set(PAPER) else {}
     for measure, found in comparisons.items():
-        # A rank can stand beside the paper's only among the same six rivals.
-        printed = (
-            dict(zip(PAPER, PAPER_RANKS.get(measure, ()))) if set(labels) == set(PAPER) else {}
-        )
+        printed = dict(zip(PAPER, comparable.get(measure, ())))
         bar = min(found.ranks.values()) + (found.critical_difference or len(labels))
         ranks = [
             f"{found.ranks[label]:.2f}{'†' if found.ranks[label] > bar else ''}"
@@ -184,22 +180,14 @@ def _rank_section(labels: list[str], comparisons: dict[str, Comparison]) -> Sect
 
 
 def _markdown(section: Section) -> str:
-    def line(row: list[str]) -> str:
-        cells = (re.sub(r"[\\|<*`&]|\](?=\()", r"\\\g<0>", " ".join(c.split())) for c in row)
-        return f"| {' | '.join(cells)} |"
-
-    header, *rows = map(line, section.rows)
+    header, *rows = (f"| {' | '.join(map(for_markdown, row))} |" for row in section.rows)
     table = "\n".join([header, "|" + "---|" * len(section.rows[0]), *rows])
     return "\n\n".join(filter(None, [f"## {section.title}", section.text, table]))
 
 
 def _latex(section: Section) -> str:
-    words = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "†": "dag"}
-    words |= {"<": "textless", ">": "textgreater", "|": "textbar"}
-    escapes = {c: f"\\{c}" for c in "&%$#_{}"} | {c: f"\\{word}{{}}" for c, word in words.items()}
-    table = str.maketrans(escapes | {"[": "{[}", "*": "{*}", "\n": " "})
-    header, *rows = (" & ".join(c.translate(table) for c in row) + r" \\" for row in section.rows)
-    caption = f"{section.title}. {section.text}".strip().translate(table)
+    header, *rows = (" & ".join(map(for_latex, row)) + r" \\" for row in section.rows)
+    caption = for_latex(f"{section.title}. {section.text}".strip())
     columns = "l" + "r" * (len(section.rows[0]) - 1)
     opening = [r"\begin{table}\centering\footnotesize", f"\\caption{{{caption}}}"]
     tabular = [f"\\begin{{tabular}}{{{columns}}}", header, r"\hline", *rows, r"\end{tabular}"]
@@ -207,15 +195,12 @@ def _latex(section: Section) -> str:
 
 
 def _csv(cells: list[Cell]) -> str:
-    def inert(value: Any) -> Any:  # a spreadsheet would run it as a formula
-        return (
-            f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
-        )
-
     text, rows = io.StringIO(), list(map(_flat, cells))
-    csv.writer(text, lineterminator="\n").writerows(
-        [rows[0], *(map(inert, r.values()) for r in rows)]
-    )
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(rows[0])
+    for row in rows:
+        texts = ("" if value is None else str(value).replace("\0", " ") for value in row.values())
+        writer.writerow(for_spreadsheet("\0".join(texts)))
     return text.getvalue()
 
 

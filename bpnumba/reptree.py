@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .interpret import one_hot
-from .jit import aligned, kernel, popcount
+from .jit import ONE, ZERO, aligned, kernel, popcount
 
 LEAF = -1
 TABULATED_CLASSES = 3
@@ -134,7 +134,7 @@ def _count_classes(tree: ClassTree, tests: np.ndarray) -> tuple[int, int]:
 @kernel(inline=True)
 def _impurity(term: np.ndarray, gini: bool, size: np.uint64, terms: float) -> float:
     """Of a set of `size` tests, times that size, given the sum of its classes' terms."""
-    return size - terms / np.maximum(size, np.uint64(1)) if gini else term[size] - terms
+    return size - terms / np.maximum(size, ONE) if gini else term[size] - terms
 
 
 @kernel(inline=True)
@@ -147,7 +147,7 @@ def _best_column(tree: ClassTree, tests: np.ndarray, size: int, columns: int) ->
     rounding = 1e-11 * size
     bar = _impurity(tree.term, tree.gini, np.uint64(size), terms) - rounding
     if present <= TABULATED_CLASSES and greatest < tree.radix:
-        whole = np.uint64(0)
+        whole = ZERO
         for k, total in enumerate(tree.totals):
             if total:
                 _count(tree, tests, k, 0, np.uint64(tree.radix if whole else 0), columns)
@@ -161,7 +161,7 @@ def _best_column(tree: ClassTree, tests: np.ndarray, size: int, columns: int) ->
     present = 0
     for k, total in enumerate(tree.totals):
         if total:
-            _count(tree, tests, k, present, np.uint64(0), columns)
+            _count(tree, tests, k, present, ZERO, columns)
             tree.totals[present] = total
             present += 1
     return _least_by_terms(tree, columns, present, bar, rounding)
@@ -180,7 +180,7 @@ def _count(
                 bits = tree.planes[plane, w]
                 for c in range(padded(columns)):
                     count[c] = count[c] * factor + np.uint64(popcount(bits[c] & mask))
-                factor = np.uint64(1)
+                factor = ONE
 
 
 @kernel(inline=True)
@@ -210,7 +210,7 @@ def _least_by_terms(
     for c in range(columns):
         impurity = 0.0
         for value in range(len(counts) + 1):
-            size, terms = np.uint64(0), 0.0
+            size, terms = ZERO, 0.0
             for k in range(classes):
                 n = counts[value - 1, k, c] if value else np.uint64(tree.totals[k])
                 for plane in range(0 if value else len(counts)):

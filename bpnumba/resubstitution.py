@@ -10,15 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .and_graphs import Graph
-from .decision_lists import ONES, ZERO, sift
-from .discrete_pool import wide
-from .jit import copy, kernel, popcount
+from .decision_lists import sift
+from .jit import ONE, ONES, ZERO, copy, counters, kernel, popcount, wide
 from .rng import Rng, below, uniform
 
 SPARE = 16  # more nodes than one move can add
 LONGEST = 4  # steps of a list
 AND, OR = 1, 0  # how a step joins its literal to the rest, and the rows that the literal must cover
-_FIELDS = "gates best bits literals work"
+STATE = counters("gates", "best", "bits", "literals", "work")
 
 
 class Net(NamedTuple):
@@ -31,7 +30,7 @@ class Net(NamedTuple):
     outputs: np.ndarray
     cares: np.ndarray  # [output, word]
     best: np.ndarray  # the smallest circuit so far: its outputs, then each gate's two literals
-    state: np.ndarray  # one record of _FIELDS
+    state: np.ndarray  # one record of STATE
     # Worked out anew for each move:
     twins: np.ndarray  # [node]: its column when the gate is inverted
     needs: np.ndarray  # [node]: above 1 if it would stay in use without the gate
@@ -45,7 +44,7 @@ def new_net(graph: Graph, rows: np.ndarray, cares: np.ndarray) -> Net:
     """`rows` holds the inputs' columns."""
     first, gates = graph.inputs + 1, len(graph.gates)
     nodes = first + gates + min(gates, 200) + 2 * SPARE
-    state = np.zeros(1, [(name, np.int64) for name in _FIELDS.split()])
+    state = np.zeros(1, STATE)
     state["gates"], state["best"] = gates, gates + 1
     net = Net(
         first,
@@ -110,7 +109,7 @@ def _remember(net: Net) -> None:
 def _own_bit(net: Net, node: int) -> None:
     """Past 64 gates the bits repeat, which only makes a list look cheaper than it is."""
     a, b, state = net.fanins[node, 0], net.fanins[node, 1], net.state[0]
-    bit = np.uint64(1) << np.uint64(state.bits & 63)
+    bit = ONE << np.uint64(state.bits & 63)
     net.cones[node], state.bits = bit | net.cones[a >> 1] | net.cones[b >> 1], state.bits + 1
 
 

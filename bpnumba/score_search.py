@@ -50,9 +50,8 @@ class ScoreSearch:
                 misses = 0 if self.cost(scores) < record - 0.1 else misses + 1
                 record = min(record, self.cost(scores))
             # Go on from a part of the best, with a prior that suits the size of its factors.
-            spread = (
-                np.mean(best.factors[len(constants) :] ** 2) if best.size > len(self.truth) else 1
-            )
+            factors = best.factors[len(constants) :]
+            spread = np.mean(factors**2) if len(factors) else 1
             self.ridge, plain = float(np.clip(1 / spread, 1e-4, 10)), False
             kept = self.rng.random(len(best.terms)) > self.rng.random() ** 3
             scores = self.part(best, kept | (np.arange(len(kept)) < len(constants)))
@@ -66,9 +65,13 @@ class ScoreSearch:
         Variables are expected, and the more of them have proved useful, the likelier is the next.
         """
         nats = feature.nats + math.log(len(self.scored))
-        return SEARCHED * (
-            max(nats - math.log(earlier + 1) - 1, 0.3) if feature.size == 1 else nats
-        )
+        if feature.size == 1:
+            nats = max(nats - math.log(earlier + 1) - 1, 0.3)
+        return SEARCHED * nats
+
+    def price(self, feature: Feature | None, earlier: int) -> float:
+        """For naming a term and for reading it."""
+        return self.charge(feature, earlier) + self.judge.price * feature.size if feature else 0
 
     def fit(self, terms: list[Term], factors: np.ndarray) -> Scores:
         """Newton's method with a ridge; the loss is Laplace's estimate of the evidence."""
@@ -117,12 +120,8 @@ class ScoreSearch:
             if self.rng.random() < 0.5:
                 parent = pool.some(parents * 2 + pool.some(pool.variables, len(parents) + 1), 1)[0]
         columns = np.array([atom.values for atom in atoms], float)
-        prices = np.array(
-            [
-                self.charge(a, len(scores.terms) - len(self.scored)) + self.judge.price * a.size
-                for a in atoms
-            ]
-        )
+        earlier = len(scores.terms) - len(self.scored)
+        prices = np.array([self.price(atom, earlier) for atom in atoms])
         if parent:
             columns = np.vstack([columns, columns * parent.values])
             extra = SEARCHED * (parent.nats + 1.5) + self.judge.price * (parent.size + 1)
@@ -139,9 +138,8 @@ class ScoreSearch:
         for k in self.scored:
             own = np.array([term.label == k for term in scores.terms])
             known = np.linalg.inv(scores.hessian[np.ix_(own, own)]) @ overlaps[own]
-            merits[k] = (
-                slopes[k] ** 2 / (room[k] - (known * overlaps[own]).sum(axis=0)) / 2 - prices
-            )
+            unexplained = room[k] - (known * overlaps[own]).sum(axis=0)
+            merits[k] = slopes[k] ** 2 / unexplained / 2 - prices
         for label, feature, _ in scores.terms:
             twins = [i for i, atom in enumerate(atoms) if feature and atom.code == feature.code]
             merits[label, twins] = -np.inf
@@ -161,10 +159,7 @@ class ScoreSearch:
         if not len(older):
             return scores
         worth = scores.factors**2 / np.diag(np.linalg.inv(scores.hessian)) / 2
-        prices = [
-            self.charge(f, len(older)) + self.judge.price * f.size if f else 0
-            for _, f, _ in scores.terms
-        ]
+        prices = [self.price(term.feature, len(older)) for term in scores.terms]
         idlest = older[(worth - prices)[older].argmin()]
         if worth[idlest] > prices[idlest] + 3 + 3 * self.judge.price:
             return scores

@@ -1,6 +1,7 @@
 """What every search's settings share: their ranges, their parsing, and the time limit."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, ClassVar
 
@@ -23,6 +24,16 @@ def number(name: str, given: Any, least: float, greatest: float) -> Any:
         kind = "a whole number" if whole else "a number"
         raise InputError(f"{name} must be {kind} from {least:,} to {greatest:,}, not {given!r}")
     return value
+
+
+def assignments(texts: Iterable[str]) -> dict[str, str]:
+    """The changes that the texts of --set stand for."""
+    changes = {}
+    for text in texts:
+        name, equals, changes[name] = text.partition("=")
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, not {text!r}")
+    return changes
 
 
 def _checked(entry: Field, given: Any) -> Any:

@@ -34,9 +34,8 @@ def rewritings(formula: Formula) -> Iterator[Formula]:
         others = parts[:i] + parts[i + 1 :]
         if formula.token == f.TIMES and part.token == f.PLUS:
             terms = [*part.parts, (f.ONE, part.offset)] if part.offset else part.parts
-            units = [total([term]) for term in terms] + [
-                f.constant(c) for c in (-1, *(c for _, c in terms))
-            ]
+            units = [total([term]) for term in terms]
+            units += [f.constant(-1), *(f.constant(c) for _, c in terms)]
             units += [product([(base, -p / number)]) for base, p in others]
             units += [product((base, -p / number) for base, p in others)]
             for unit in units:
@@ -84,10 +83,7 @@ def constrained(program: Program, rows: Rows, limit: float) -> Iterator[Program]
     variances = np.sum(shifts * contrasts, axis=1)
     costs = np.where(gaps == 0, np.inf, gaps**2 / variances) / (tape.residual @ tape.residual)
     # A zero saves the most nodes, and of so many pairs some are close by chance.
-    costs *= (
-        np.repeat([1, 3, 10], [count, count, len(i)])
-        / np.r_[np.ones(count), 1 + 30 * exponents, 1 + 0 * i]
-    )
+    costs *= np.r_[np.ones(count), 3 / (1 + 30 * exponents), np.full(len(i), 10)]
     for k in np.argsort(costs)[:2].tolist():
         if costs[k] < limit:
             moved = np.where(numbers % 0.5, numbers - shifts[k] * gaps[k] / variances[k], numbers)

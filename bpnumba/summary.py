@@ -34,6 +34,11 @@ class Cell:
     means: dict[str, float]  # by measure; one that no run has is absent
     records: list[Record] = field(default_factory=list)
 
+    @property
+    def in_paper(self) -> dict[str, float]:
+        """The same cell's means in the 2014 paper, if it has any."""
+        return paper().get((self.problem, self.config), {})
+
 
 def summarise(records: Iterable[Record]) -> list[Cell]:
     """The cells, in the order of `list`."""
@@ -120,7 +125,7 @@ def figure(value: float | None) -> str:
 
 
 def beside_paper(cell: Cell, measure: str) -> str:
-    theirs = paper().get((cell.problem, cell.config), {}).get(measure)
+    theirs = cell.in_paper.get(measure)
     return figure(cell.means.get(measure)) + ("" if theirs is None else f" ({figure(theirs)})")
 
 
@@ -151,7 +156,7 @@ def overview(records: list[Record]) -> str:
         for c in cells
     ]
     lines = [layout.table(["problem", "config", "solved", *map(TITLES.get, measures)], rows)]
-    if any((cell.problem, cell.config) in paper() for cell in cells):
+    if any(cell.in_paper for cell in cells):
         lines.append("Means over the runs, with the 2014 paper's figures in brackets.")
     lines += notes(cells)
     problems = dict.fromkeys(cell.problem for cell in cells)

@@ -49,10 +49,10 @@ def _is_classes(target: np.ndarray, columns: dict[str, np.ndarray]) -> bool:
 def _target(table: tables.Table, name: str, task: str | None, columns: dict) -> Target:
     if task == "regression":
         column = table.numbers(name)
+    elif task and np.isinf(table.parse(name)).any():
+        column = table.text(name)
     else:
-        column = (
-            table.text(name) if task and np.isinf(table.parse(name)).any() else table.column(name)
-        )
+        column = table.column(name)
     if column.dtype == float:
         missing = np.isnan(column)
     else:
@@ -66,9 +66,8 @@ def _target(table: tables.Table, name: str, task: str | None, columns: dict) -> 
     values, firsts, places = np.unique(column[rows], return_index=True, return_inverse=True)
     if len(values) == 1:
         raise InputError(f"the target {name!r} is constant: it is {values[0]} in every row")
-    if column.dtype == float and not (
-        task == "classification" if task else _is_classes(column, columns)
-    ):
+    undecided = not task and column.dtype == float
+    if task == "regression" or (undecided and not _is_classes(column, columns)):
         return Target(rows, column, [])
     if not task and len(values) > max(len(rows) / 2, 12):
         raise InputError(
@@ -112,10 +111,8 @@ class TableFit:
         taken = f"{len(target.labels)} classes" if target.labels else "numbers"
         for note in table.notes + self.fit.notes:
             say(note)
-        say(
-            f"took the target {name!r} for {taken}"
-            + "; --task overrides this" * (not arguments.task)
-        )
+        hint = "" if arguments.task else "; --task overrides this"
+        say(f"took the target {name!r} for {taken}{hint}")
         self.rows = f"fitted to {len(self.training.target):,} of {len(target.rows):,} rows, with "
         self.rows += f"{len(held):,} held out" if len(held) else "none held out"
 
@@ -138,9 +135,7 @@ class TableFit:
         yield f"  size  {'  '.join(f'{head:>11}' for head in heads)}  model"
         for model in front:
             errors = [error for rows in self.sides.values() for error in _errors(model, rows)]
-            cells = "  ".join(
-                f"{error:>{max(len(head), 11)}}" for error, head in zip(errors, heads)
-            )
+            cells = "  ".join(error.rjust(max(len(head), 11)) for error, head in zip(errors, heads))
             text = wording.text(model, brief=True)
             line = f"{' *'[model is chosen]} {model.size:4}  {cells}  {text}"
             yield _clip(line, sys.stdout.isatty())

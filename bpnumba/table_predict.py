@@ -1,19 +1,16 @@
 """`predict` on a table: its columns found by name, and written again with the predictions."""
 
 import csv
-import re
 from collections.abc import Callable
 from typing import TextIO
 
 import numpy as np
 
 from .errors import InputError, lookup
+from .escaping import for_spreadsheet
 from .instructions import ARITHMETIC
 from .model import Model
 from .tables import Table
-
-# The start of a cell that a spreadsheet would run. A number or a lone sign is harmless.
-FORMULA = re.compile(r"\0(?=[=@\t\r]|[-+](?![0-9.eE+-]*\0))")
 
 
 def _columns(model: Model, table: Table, say: Callable[[str], None]) -> tuple[dict, np.ndarray]:
@@ -47,31 +44,28 @@ def _columns(model: Model, table: Table, say: Callable[[str], None]) -> tuple[di
     return columns, complete
 
 
-def _safe(cells: str) -> list[str]:
-    return FORMULA.sub("\0'", f"\0{cells}\0").split("\0")[1:-1]
-
-
 def write(model: Model, table: Table, out: TextIO, say: Callable[[str], None]) -> None:
     columns, complete = _columns(model, table, say)
     needed = {name: column[complete] for name, column in columns.items()} or {"": complete}
     added = {}
     for name, values in model.predict(needed).items():
-        while (name := f"predicted_{name}") in table.chunks or name in added:
-            pass
+        name = f"predicted_{name}"
+        while name in table.chunks or name in added:
+            name = f"predicted_{name}"
         added[name] = np.full(len(complete), "", object)
         added[name][complete] = values
     # Numbers with commas are written anew, so that the output has only decimal points.
     commas = [name for name, chunks in table.chunks.items() if any("," in c for c in chunks)]
     numbers = {name: v for name in commas if not np.isinf(v := table.parse(name)).any()}
     writer, start = csv.writer(out, lineterminator="\n"), 0
-    writer.writerow(_safe("\0".join([*table.chunks, *added])))
+    writer.writerow(for_spreadsheet("\0".join([*table.chunks, *added])))
     for chunks in zip(*table.chunks.values()):
         rows = slice(start, start := start + chunks[0].count("\0") + 1)
         cells = [
             ["" if v != v else repr(v) for v in numbers[name][rows].tolist()]
             if name in numbers
-            else _safe(chunk)
+            else for_spreadsheet(chunk)
             for name, chunk in zip(table.chunks, chunks)
         ]
-        cells += [_safe("\0".join(map(str, column[rows]))) for column in added.values()]
+        cells += [for_spreadsheet("\0".join(map(str, column[rows]))) for column in added.values()]
         writer.writerows(zip(*cells))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import __version__, catalog, push_tasks
+from .configs import PushSettings
 from .problems import Problem, city_block
 from .records import FORMAT, OPTIONAL, Record, digest, run_name
 from .settings import Settings
@@ -31,7 +32,7 @@ class Setup:
     def problem(self) -> Problem:
         if not isinstance(self.source, str):
             return self.source
-        if isinstance(self.settings, push_tasks.PushSettings):
+        if isinstance(self.settings, PushSettings):
             return push_tasks.task(self.source, self.settings.cases)
         return catalog.benchmark(self.source)
 

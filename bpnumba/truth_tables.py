@@ -97,9 +97,8 @@ def read_pla(path: Path) -> TruthTable:
     if (kind := " ".join(words)) not in TYPES:
         raise fault(path, line_of_type, f".type must be one of {', '.join(TYPES)}")
     cubes = np.frombuffer("".join(rows).encode(), np.uint8).reshape(-1, inputs + outputs)
-    return TruthTable(
-        *_names(path, said, inputs, outputs), _fill(path, cubes, starts, inputs, kind)
-    )
+    names = _names(path, said, inputs, outputs)
+    return TruthTable(*names, _fill(path, cubes, starts, inputs, kind))
 
 
 def _count(path: Path, said: dict[str, tuple[int, list[str]]], keyword: str) -> int:

@@ -102,9 +102,8 @@ def _condition(test: Program, names: list[str], holds: bool = True, depth: int =
         return words[1:-1] if not parts and _is_test(test, names) else words
     if root not in (TOKEN["<"], TOKEN["="]):
         return f"not ({words})" if parts else f"not {words}"
-    opposite = replace(
-        ARITHMETIC[root >> 2], infix="{} >= {}" if root == TOKEN["<"] else "{} != {}"
-    )
+    sign = ">=" if root == TOKEN["<"] else "!="
+    opposite = replace(ARITHMETIC[root >> 2], infix=f"{{}} {sign} {{}}")
     code = np.append(test.code[:-1], 4 * len(ARITHMETIC) + 2)
     return Program(code, test.numbers, (*ARITHMETIC, opposite)).readable(names)
 

@@ -2,11 +2,7 @@
 
 import argparse
 import csv
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -19,7 +15,8 @@ from bpnumba.errors import InputError
 from bpnumba.model import Model
 from tests import naive_circuits as naive
 
-from .publish import publish, table
+from .commands import command
+from .publish import SEED, publish, table
 
 # &deepsyn calls this script, which ABC defines in an abc.rc that Debian's package leaves out.
 COMPRESS2RS = (
@@ -68,20 +65,12 @@ def sixteen(name, results, seconds, scratch):
     """Fit 16 outputs of 16 inputs through the command line, in a process of its own."""
     path, out = scratch / "wide.truth", scratch / "wide.json"
     path.write_text("".join("".join(map(str, results[::-1] >> i & 1)) + "\n" for i in range(16)))
-    words = ["-m", "bpnumba.main", "fit", path, "--time", str(seconds), "--out", out]
-    began = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *words], stdout=sys.stderr)
-    megabytes, took = os.wait4(process.pid, 0)[2].ru_maxrss >> 10, time.perf_counter() - began
+    done = command("fit", path, "--time", seconds, "--out", out)
     (netlist := scratch / "wide.blif").write_text(netlists.blif(Model.load(out)))
     columns = naive.blif(netlist.read_text())
     right = naive.meets(columns, naive.truth(path.read_text()))
-    return (
-        name,
-        "yes" if right else "NO",
-        naive.and_nodes(f"read {netlist}; strash"),
-        took,
-        megabytes,
-    )
+    gates = naive.and_nodes(f"read {netlist}; strash")
+    return name, "yes" if right else "NO", gates, done.seconds, done.megabytes
 
 
 def main(folder, seconds, seed, count, scratch):
@@ -110,10 +99,8 @@ def main(folder, seconds, seed, count, scratch):
         mean = geometric_mean(ratios or [np.nan])
         return f"{mean:.3f} times; fewer on {fewer} and more on {more} of {len(ratios)}"
 
-    proved, whole = (
-        sum(r["proved"] != "WRONG" for r in rows),
-        [r for r in rows if r["proved"] == "cec"],
-    )
+    proved = sum(row["proved"] != "WRONG" for row in rows)
+    whole = [row for row in rows if row["proved"] == "cec"]
     summary = [
         (f"circuits proved equal, {seconds} s", f"{proved} of {len(rows)}", "all"),
         ("AND nodes beside `strash; dc2; dc2`", beside("dc2"), "0.8 times"),
@@ -143,7 +130,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--seconds", type=int, default=10)
-    parser.add_argument("--seed", type=int, default=52000)
+    parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--count", type=int, help="use only the first circuits")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:

@@ -15,7 +15,7 @@ from bpnumba.errors import InputError
 from bpnumba.instructions import operation
 from tests import naive
 
-from .publish import publish, table
+from .publish import SEED, publish, table
 
 SECOND = GuidedSettings(time=1)
 WIDER = "D-b1,M-b1,Maj-b1,Pix-b1,Maj10,Maj20,Cmp20,Mux20,Par20"
@@ -144,11 +144,8 @@ def targets(runs, seed):
 
 
 def parts(runs, seed):
-    names, whole, rows = (
-        ["Maj8", "Mux11", "Par8", "D-a4", "D-a5", "D-b1"],
-        guided_discrete.PARTS,
-        [],
-    )
+    names = ["Maj8", "Mux11", "Par8", "D-a4", "D-a5", "D-b1"]
+    whole, rows = guided_discrete.PARTS, []
     for part, changes in WITHOUT.items():
         guided_discrete.PARTS = whole._replace(**changes)
         rows.append([part])
@@ -169,7 +166,7 @@ def parts(runs, seed):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10)
-    parser.add_argument("--seed", type=int, default=52000)
+    parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--parts", action="store_true")
     arguments = parser.parse_args()
     (parts if arguments.parts else targets)(arguments.runs, arguments.seed)

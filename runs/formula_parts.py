@@ -24,10 +24,11 @@ from bpnumba.linear import Regression
 from bpnumba.problems import Problem
 from bpnumba.remodelling import Learner
 from bpnumba.term_pool import Supply
-from runs.formulas import EXACT, FURTHER, feynman, program_error, sampled
-from runs.publish import publish, table
 
-SEED, EFFORT, SPLITS = 7000, 0.5, 2
+from .formulas import EXACT, FURTHER, feynman, program_error, sampled
+from .publish import SEED, publish, table
+
+EFFORT, SPLITS = 0.5, 2
 
 
 def nothing(*_):

@@ -21,8 +21,10 @@ from bpnumba.generalisation import fitted
 from bpnumba.instructions import PAPER_ARITHMETIC
 from bpnumba.problems import Problem
 from bpnumba.tuning import Rows, tune
-from runs.publish import publish, table
 from tests import naive
+
+from .publish import SEED, publish, table
+from .rivals import tuned_operon
 
 # Textbook laws and test functions, with inner constants that are not whole and with nested sums.
 FURTHER = {
@@ -100,24 +102,8 @@ def has_right_form(program, problem):
 @np.errstate(all="ignore")
 def operon(problem, seconds, seed, noisy=False):
     """The test error and size of Operon's model, and the CPU time that it took."""
-    from pyoperon.sklearn import SymbolicRegressor
-
-    model = SymbolicRegressor(
-        allowed_symbols="add,sub,mul,div,sin,cos,exp,log,sqrt,square,constant,variable",
-        optimizer="lm",
-        optimizer_iterations=5,
-        population_size=500,
-        max_length=30,
-        objectives=["rmse", "length"],
-        epsilon=1e-7,
-        generations=10**6,
-        max_evaluations=10**12,
-        model_selection_criterion="bayesian_information_criterion"
-        if noisy
-        else "mean_squared_error",
-        max_time=seconds - 1,  # it stops once a further whole second has begun
-        random_state=seed,
-    )
+    criterion = "bayesian_information_criterion" if noisy else "mean_squared_error"
+    model = tuned_operon(seconds, seed, model_selection_criterion=criterion)
     start = time.process_time()
     model.fit(problem.inputs.T.copy(), problem.target.copy())
     used = time.process_time() - start
@@ -154,7 +140,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?")
     parser.add_argument("--size", type=int, help="use only this many formulas of each set")
-    parser.add_argument("--seed", type=int, default=5000)
+    parser.add_argument("--seed", type=int, default=SEED)
     options = parser.parse_args()
     seed, part = options.seed, slice(options.size)
     peak_megabytes(0.5)  # compiles
@@ -202,9 +188,9 @@ def main():
         f"A formula is recovered if the root mean square error on unseen points is under {EXACT} "
         "of the target's standard deviation, by the evaluator in tests/naive.py. The paper's "
         f"problems have their own grids; the others have {ROWS} random rows. Seeds start at "
-        f"{seed}. Operon runs first, on one core, with Levenberg-Marquardt steps and the settings "
-        "in the script; BPGPX then gets the stated time, or Operon's CPU time if that is less. "
-        "Both may fit constants and use `sqrt` and `square`, and BPGPX also `pow`.",
+        f"{seed:,}. Operon runs first, on one core, with Levenberg-Marquardt steps and the "
+        "settings in rivals.py; BPGPX then gets the stated time, or Operon's CPU time if that is "
+        "less. Both may fit constants and use `sqrt` and `square`, and BPGPX also `pow`.",
         table(["recovered", "runs", "BPGPX", "Operon", "target"], rows),
         "Missed by BPGPX:\n\n"
         + "\n".join(f"- {label}: {', '.join(names) or 'none'}" for label, names in missed.items()),

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
+SEED = 2_700_000  # where published runs start; nothing is tuned on seeds from here up
 
 
 def table(header, rows):

@@ -1,46 +1,34 @@
-"""PANGEA against plain Push and lexicase, PANGEAX on unseen arrays, and speed beside pyshgp.
-
-python -m runs.push [--runs 12] [--seed 5000]
-"""
+"""PANGEA against plain Push and lexicase, and PANGEAX on unseen arrays."""
 
 import argparse
-import collections.abc
-import contextlib
-import io
 import json
-import os
-import random
 import subprocess
 import sys
-import time
 from functools import cache
 
 import numpy as np
 from scipy.stats import fisher_exact
 
 import bpnumba
-from bpnumba.push_tasks import NAMES, task
+from bpnumba.push_tasks import NAMES
 
-from .publish import publish, table
+from .commands import command
+from .publish import SEED, publish, table
 
 KINDS = ("small", "balanced")
 ABLATIONS = ("PANGEA-nosize", "PANGEA-noerror")
 SECONDS = 0.2  # of a run at equal time
-RACES = ("Sorted4", "Maximum4", "Zeroes4")
-PEER_INSTRUCTIONS = (
-    "int_(add|sub|mult|div|mod|lt|gt|eq|dup|pop|swap|rot|yank|yank_dup|shove|stack_depth|from_bool)$"
-    "|bool_(and|or|eq|not|dup|pop|swap|rot|from_int)$|exec_(if|when|do_range|do_count|dup|pop|swap)$"
-)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--runs", type=int, default=12, help="of each instance; some tables scale it")
-parser.add_argument("--seed", type=int, default=5000)
+parser.add_argument("--seed", type=int, default=SEED)
 options = parser.parse_args()
 
 
 @cache
 def records(config, cases, runs=options.runs, problems="push", **changes):
-    changes |= {"seed": options.seed, "jobs": 1, "progress": False, "cases": cases}
+    changes |= {"seed": options.seed, "progress": False, "cases": cases}
+    changes["jobs"] = 1 if "max_time" in changes else None
     return bpnumba.run(problems, config, runs, **changes)
 
 
@@ -93,15 +81,8 @@ def comparison(runs):
 
 def command_line(runs):
     """The records, wall seconds and largest process's megabytes of the main job on two cores."""
-    words = f"push Push,PANGEA {runs} --jobs 2 --json --seed {options.seed}".split()
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "bpnumba.main", *words], stdout=subprocess.PIPE
-    )
-    found = list(map(json.loads, process.stdout))
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0 and len(found) == 24 * runs
-    return found, time.perf_counter() - began, usage.ru_maxrss >> 10
+    done = command("push", "Push,PANGEA", runs, "--jobs", 2, "--json", "--seed", options.seed)
+    return list(map(json.loads, done.output.splitlines())), done.seconds, done.megabytes
 
 
 def tree_run_loads_push():
@@ -110,36 +91,6 @@ def tree_run_loads_push():
         "print('bpnumba.push' in sys.modules)"
     )
     return subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "True"
-
-
-def pyshgp_rate(name, size):
-    """Evaluations a CPU-second, and mean instructions, of a run that starts at `size` of them."""
-    collections.Sequence = collections.abc.Sequence  # pyshgp 0.1.8 predates Python 3.10
-    from pyshgp.gp.estimators import PushEstimator
-    from pyshgp.gp.genome import GeneSpawner
-    from pyshgp.push.atoms import Closer
-    from pyshgp.push.config import PushConfig
-    from pyshgp.push.instruction_set import InstructionSet
-
-    random.seed(options.seed), np.random.seed(options.seed)
-    problem, population = task(name), min(200, 20 * options.runs)
-    instructions = InstructionSet().register_core_by_name(PEER_INSTRUCTIONS)
-    spawner = GeneSpawner(len(problem.inputs), instructions, [-1, 0, 1, 2, False, True], [])
-
-    def sizes(genomes):
-        return [sum(not isinstance(gene, Closer) for gene in genome) for genome in genomes]
-
-    genes = round(size * 2000 / sizes([spawner.spawn_genome(2000)])[0])
-    estimator = PushEstimator(
-        spawner, selector="tournament", population_size=population, max_generations=4,
-        initial_genome_size=(genes - 5, genes + 6), simplification_steps=0,
-        push_config=PushConfig(step_limit=100),
-    )  # fmt: skip
-    began = time.process_time()
-    with contextlib.redirect_stdout(io.StringIO()):
-        estimator.fit(problem.inputs.T.tolist(), [[answer] for answer in problem.target.tolist()])
-    speed = population * estimator.search.generation / (time.process_time() - began)
-    return speed, float(np.mean(sizes(each.genome for each in estimator.search.population)))
 
 
 def main():
@@ -167,13 +118,6 @@ def main():
         for kind in ("balanced", "pool")
     }
 
-    races = []
-    for name in RACES:
-        ours = records("Push", "small", problems=name)
-        size = np.average([r["mean_size"] for r in ours], weights=[r["evaluations"] for r in ours])
-        speed, their_size = pyshgp_rate(name, size)
-        races.append([name, rate(ours), float(size), speed, their_size, rate(ours) / speed])
-
     push, pangea = small.values()
     ahead = int(np.sum(by_instance(pangea) > by_instance(push)))
     targets = [
@@ -188,7 +132,6 @@ def main():
             ]
             for kind, (ours, theirs) in rivals.items()
         ),
-        ["Push over pyshgp, the least of three tasks", "2,000", min(race[-1] for race in races)],
         [f"{main_runs} runs of Push and PANGEA on all 12, two cores: seconds", "180 for 30", wall],
         ["its largest process: MB", "500", megabytes],
         ["a tree run loads the Push interpreter", "no", "yes" if tree_run_loads_push() else "no"],
@@ -209,8 +152,8 @@ def main():
     publish(
         "push",
         "Push and PANGEA",
-        f"Seeds start at {options.seed}. [The manual](../docs/push.md) describes the tasks and the "
-        "configurations. Each p is from Fisher's exact test, two-sided, on the runs of all 12 "
+        f"Seeds start at {options.seed:,}. [The manual](../docs/push.md) describes the tasks and "
+        "the configurations. Each p is from Fisher's exact test, two-sided, on the runs of all 12 "
         "instances together.",
         table(["measure", "target", "measured"], targets),
         "## Equal evaluations\n\nA run has up to 51,000 evaluations.",
@@ -233,11 +176,6 @@ def main():
             ],
         ),
         f"### Runs right on every unseen array, by instance\n\n{instance_table(unseen)}",
-        "## Beside pyshgp\n\nEvaluations a CPU-second in whole runs on the small cases, with "
-        "tournaments of 7 and a limit of 100 steps. pyshgp has the same instructions, but for "
-        "`exec_do*times`, which it lacks. It runs four generations, from programs as long as ours "
-        "are on average. Sizes count instructions.",
-        table(["task", "Push", "size", "pyshgp", "size", "times"], races),
     )  # fmt: skip
 
 

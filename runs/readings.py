@@ -4,24 +4,25 @@ from statistics import fmean
 
 import bpnumba
 
-from .publish import publish, table
+from .publish import SEED, publish, table
 
-SEED, RUNS = 700_000, 10
+RUNS = 10
 READINGS = {
     "boolean,categorical": [
-        "", "parents=crowded", "model_error=output", "redraw_seen=false", "demote_twins=false",
-        "elitism=false", "sparsity=two_ends", "sparsity=none", "archive_terminals=true",
-        "splits=gini", "min_leaf=2",
+        "", "parents=crowded", "parents=error", "model_error=output",
+        "redraw_seen=false", "demote_twins=false", "elitism=false", "sparsity=two_ends",
+        "sparsity=none", "archive_terminals=true", "splits=gini", "min_leaf=2",
     ],
     "regression": [
-        "", "parents=crowded", "numeric_min_leaf=1 min_variance=0", "numeric_ties=earliest",
+        "", "parents=crowded", "parents=error", "min_leaf=2 min_variance=0.001",
+        "numeric_ties=earliest",
     ],
 }  # fmt: skip
 
 
-def row(problems, reading):
+def row(problems, reading, config="BPGP4A"):
     changes = dict(change.split("=") for change in reading.split())
-    records = bpnumba.run(problems, "BPGP4A", RUNS, seed=SEED, **changes)
+    records = bpnumba.run(problems, config, RUNS, seed=SEED, **changes)
     means = (fmean(record[field] for record in records) for field in ("error", "size"))
     solved = sum(record["solved"] for record in records)
     return [f"`{reading}`" if reading else "none", f"{solved} of {len(records)}", *means]
@@ -34,6 +35,16 @@ def main():
             ["change", "solved", "mean error", "mean size"], [row(problems, r) for r in readings]
         )
         for problems, readings in READINGS.items()
+    ]
+    baselines = [
+        [config, *row("boolean,categorical", reading, config)]
+        for config in ("GP1", "GP1L")
+        for reading in ("", "redraw_seen=false demote_twins=false")
+    ]
+    sections += [
+        "## The baselines, with and without the two rules against duplicates",
+        "On the Boolean and categorical problems.",
+        table(["config", "change", "solved", "mean error", "mean size"], baselines),
     ]
     method = (
         f"BPGP4A with one reading changed, {RUNS} runs on each problem, on seeds from {SEED:,}. "

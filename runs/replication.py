@@ -1,18 +1,15 @@
 """The paper's whole experiment, timed: `python -m runs.replication`."""
 
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import fmean
 
 from bpnumba import store
 from bpnumba.workers import cores
 
-from .publish import HERE, publish, table
+from .commands import command
+from .publish import HERE, SEED, publish, table
 
-SEED = 900_000
 TARGETS = [
     ("BPGP4A", "discrete", "85 as in the paper; at the least 65"),
     ("BPGP4A", "regression", "16 as in the paper"),
@@ -22,15 +19,10 @@ TARGETS = [
 
 
 def main():
-    program = [sys.executable, "-m", "bpnumba.main"]
     with tempfile.TemporaryDirectory() as folder:
-        began = time.perf_counter()
-        for words in (
-            ["paper", "paper", "30", f"--seed={SEED}", f"--out={folder}"],
-            ["report", folder, f"--out={HERE / 'replication'}"],
-        ):
-            subprocess.run([*program, *words], check=True, stdout=subprocess.DEVNULL)
-        minutes = (time.perf_counter() - began) / 60
+        runs = command("paper", "paper", 30, "--seed", SEED, "--out", folder)
+        report = command("report", folder, "--out", HERE / "replication")
+        minutes = (runs.seconds + report.seconds) / 60
         records = list(store.load(Path(folder)).values())
 
     def success(config, kind):

@@ -1,10 +1,19 @@
-"""Plain GP in DEAP and in Operon, each measured as (evaluations, mean length, CPU-seconds)."""
+"""The peers. Their plain searches are measured as (evaluations, mean length, CPU-seconds)."""
 
+import collections.abc
+import contextlib
+import io
+import math
 import random
 import time
 from statistics import fmean
 
 import numpy as np
+
+PUSH_INSTRUCTIONS = (
+    "int_(add|sub|mult|div|mod|lt|gt|eq|dup|pop|swap|rot|yank|yank_dup|shove|stack_depth|from_bool)$"
+    "|bool_(and|or|eq|not|dup|pop|swap|rot|from_int)$|exec_(if|when|do_range|do_count|dup|pop|swap)$"
+)
 
 
 def deap(problem, seed, generations):
@@ -69,3 +78,54 @@ def operon(problem, seed, population, generations):
     seconds = time.process_time() - began
     length = fmean(each.Genotype.Length for each in rival.individuals_[:population])
     return rival.stats_["evaluation_count"], length, seconds
+
+
+def tuned_operon(seconds, seed, **changes):
+    """At its strongest: with fitted constants, and a front of error and length."""
+    from pyoperon.sklearn import SymbolicRegressor
+
+    return SymbolicRegressor(
+        allowed_symbols="add,sub,mul,div,sin,cos,exp,log,sqrt,square,constant,variable",
+        optimizer="lm",
+        optimizer_iterations=5,
+        population_size=500,
+        max_length=30,
+        objectives=["rmse", "length"],
+        epsilon=1e-7,
+        n_threads=1,
+        generations=10**6,
+        max_evaluations=10**12,
+        max_time=math.ceil(seconds) - 1,  # it stops once a further whole second has begun
+        random_state=seed,
+        **changes,
+    )
+
+
+def pyshgp(problem, seed, size):
+    """Four generations of 200 Push programs, which start with about `size` instructions."""
+    collections.Sequence = collections.abc.Sequence  # pyshgp 0.1.8 predates Python 3.10
+    from pyshgp.gp.estimators import PushEstimator
+    from pyshgp.gp.genome import GeneSpawner
+    from pyshgp.push.atoms import Closer
+    from pyshgp.push.config import PushConfig
+    from pyshgp.push.instruction_set import InstructionSet
+
+    random.seed(seed)
+    np.random.seed(seed)
+    instructions = InstructionSet().register_core_by_name(PUSH_INSTRUCTIONS)
+    spawner = GeneSpawner(len(problem.inputs), instructions, [-1, 0, 1, 2, False, True], [])
+
+    def sizes(genomes):
+        return [sum(not isinstance(gene, Closer) for gene in genome) for genome in genomes]
+
+    genes = round(size * 2000 / sizes([spawner.spawn_genome(2000)])[0])
+    estimator = PushEstimator(
+        spawner, selector="tournament", population_size=200, max_generations=4,
+        initial_genome_size=(genes - 5, genes + 6), simplification_steps=0,
+        push_config=PushConfig(step_limit=100),
+    )  # fmt: skip
+    began = time.process_time()
+    with contextlib.redirect_stdout(io.StringIO()):
+        estimator.fit(problem.inputs.T.tolist(), [[answer] for answer in problem.target.tolist()])
+    seconds, search = time.process_time() - began, estimator.search
+    return 200 * search.generation, fmean(sizes(e.genome for e in search.population)), seconds

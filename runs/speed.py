@@ -5,10 +5,11 @@ Needs the `peers` extra and a quiet machine with two cores. With no PART it writ
 
 import json
 import os
-import subprocess
+import re
 import sys
 import tempfile
-import time
+import timeit
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 
@@ -16,15 +17,17 @@ import numpy as np
 
 import bpnumba
 from bpnumba.catalog import GROUPS, benchmark
+from bpnumba.clock import Clock
 from bpnumba.instructions import PAPER_ARITHMETIC
 from bpnumba.problems import Problem
+from bpnumba.push_tasks import task
 from bpnumba.records import name_of
 
 from . import rivals
-from .publish import publish, table
+from .commands import command
+from .publish import SEED, publish, table
 
-SEED = 500_000
-COMMAND = [sys.executable, "-m", "bpnumba.main"]
+SIDES = ("bpnumba", "NumPy", "times")
 
 
 def effort(problem, config, runs, **settings):
@@ -38,6 +41,12 @@ def pooled(efforts):
     return evaluations.sum(), np.average(lengths, weights=evaluations), seconds.sum()
 
 
+def race(ours, theirs):
+    """Each side's rate and mean length, and the ratio of the rates."""
+    rate, their_rate = ours[0] / ours[2], theirs[0] / theirs[2]
+    return rate, ours[1], their_rate, theirs[1], rate / their_rate
+
+
 def at_length(length, problem, runs, **settings):
     """GP1 under the depth limit that brings its programs nearest to a peer's length."""
     efforts = []
@@ -46,21 +55,6 @@ def at_length(length, problem, runs, **settings):
         if efforts[-1][1] > length:
             break
     return min(efforts, key=lambda each: abs(each[1] - length))
-
-
-def command(*words, **options):
-    """A command's wall seconds, and the peak MB of its largest process."""
-    began = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    # Through a small process: a child's peak starts from the size of the process that forked it.
-    script = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[2:], check=True); "
-        "open(sys.argv[1], 'w').write(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))"
-    )
-    with tempfile.NamedTemporaryFile("r") as peak:
-        launcher = [sys.executable, "-S", "-c", script, peak.name]
-        subprocess.run([*launcher, *COMMAND, *map(str, words)], check=True, **quiet, **options)
-        return time.perf_counter() - began, int(peak.read()) / 1024
 
 
 def typical(*words):
@@ -85,13 +79,8 @@ def main_job():
 
 def behavioral_evaluation():
     """BPGP4A's CPU time over its evaluations, with breeding, models and selection, in 10 runs."""
-    targets = {
-        "categorical": "2 to 3",
-        "Cmp6,Maj6,Mux6,Par6": "2 to 4",
-        "Cmp8": "5.5",
-        "Maj8": "10",
-    }
-    targets |= {"Par8": "14", "Mux11": "15.5", "Keij11,Nguy4": "none"}
+    targets = {"categorical": "2 to 3", "Cmp6,Maj6,Mux6,Par6": "2 to 4", "Cmp8": "5.5"}
+    targets |= {"Maj8": "10", "Par8": "14", "Mux11": "15.5", "Keij11,Nguy4": "none"}
     rows = []
     for problems, target in targets.items():
         evaluations, length, seconds = effort(problems, "BPGP4A", 10)
@@ -110,8 +99,7 @@ def beside_deap():
     for name in ("Cmp6", "Maj8", "Par8", "Mux11"):
         theirs = pooled([rivals.deap(benchmark(name), SEED + i, 100) for i in range(3)])
         ours = at_length(theirs[1], name, 10)
-        rates = ours[0] / ours[2], theirs[0] / theirs[2]
-        rows.append([name, rates[0], ours[1], rates[1], theirs[1], rates[0] / rates[1], 500])
+        rows.append([name, *race(ours, theirs), 500])
     return table(["problem", "bpnumba", "length", "DEAP", "length", "times", "target"], rows)
 
 
@@ -133,17 +121,108 @@ def beside_operon():
             )
             theirs.append(rival)
             ours.append(at_length(rival[1], problem, runs, population=500, generations=generations))
-        a, b = pooled(ours), pooled(theirs)
-        rates = a[0] * a[1] / a[2] / 1e6, b[0] * b[1] / b[2] / 1e6
-        rows.append([work, rates[0], a[1], rates[1], b[1], rates[0] / rates[1], 2])
+        in_nodes = [(n * size / 1e6, size, s) for n, size, s in (pooled(ours), pooled(theirs))]
+        rows.append([work, *race(*in_nodes), 2])
     return table(["work", "bpnumba", "length", "Operon", "length", "times", "target"], rows)
+
+
+def beside_pyshgp():
+    """Evaluations a CPU-second in whole runs of plain Push, on the small cases.
+
+    Both have tournaments of 7, a limit of 100 steps and the same instructions, but for
+    `exec_do*times`, which pyshgp lacks. It runs four generations, from programs as long as ours
+    are on average. Lengths count instructions.
+    """
+    rows = []
+    for name in ("Sorted4", "Maximum4", "Zeroes4"):
+        ours = effort(name, "Push", 10)
+        rows.append([name, *race(ours, rivals.pyshgp(task(name), SEED, ours[1])), 2000])
+    return table(["task", "bpnumba", "length", "pyshgp", "length", "times", "target"], rows)
+
+
+def planted(x):
+    return 2.5 * x[:, 3] * x[:, 7] + np.sin(x[:, 11])
+
+
+def cells(rows, columns):
+    return np.random.default_rng(SEED).uniform(1, 5, (rows, columns))
+
+
+def predict_beside_numpy():
+    """Milliseconds for `BPRegressor.predict` on an array of 1,000,000 rows; the best of 15.
+
+    The estimator is first fitted to the formula, and must agree with it to nine digits. It also
+    checks its inputs for NaN and protects division and logarithms; the plain NumPy does neither.
+    """
+    formulas = [
+        (3, "x0*x1/x2"),
+        (3, "x0*np.exp(-x1) + np.log(x2)"),
+        (5, "2*x0 - 3*x1 + x2*x3 + x4"),
+        (4, "x0/np.sqrt(1 - (x1/(x2 + x3 + 5))**2)"),
+        (20, "2.5*x3*x7 + np.sin(x11)"),
+    ]
+    rows = []
+    for columns, text in formulas:
+        in_numpy = eval("lambda x: " + re.sub(r"x(\d+)", r"x[:, \1]", text))
+        x = cells(10**6, columns)
+        fitted = bpnumba.BPRegressor(5, random_state=SEED).fit(x[:500], in_numpy(x[:500]))
+        same = np.allclose(fitted.predict(x), in_numpy(x), 1e-9)
+        rows.append([f"`{text}`", columns, "yes" if same else "no"])
+        for order in "CF":
+            calls = (partial(f, np.asarray(x, order=order)) for f in (fitted.predict, in_numpy))
+            ours, theirs = (1000 * min(timeit.repeat(call, number=1, repeat=15)) for call in calls)
+            rows[-1] += [ours, theirs, theirs / ours]
+    timings = [f"{order}: {what}" for order in ("C order", "F order") for what in SIDES]
+    return table(["formula", "columns", "agrees", *timings], rows) + "\n\nThe target is 2 times."
+
+
+def estimators():
+    """Wall seconds of `fit` on noisy rows of 20 columns, with compilation left out."""
+    rows = []
+    for count in (200, 10**4, 10**6):
+        x = cells(count, 20)
+        y = planted(x) + np.random.default_rng(0).normal(size=count)
+        for estimator, target in ((bpnumba.BPRegressor, y), (bpnumba.BPClassifier, y > 20)):
+            rows.append([estimator.__name__, f"{count:,}"])
+            for limit in (None, 2):
+                clock = Clock()
+                estimator(limit, random_state=SEED).fit(x, target)
+                rows[-1].append(clock.seconds)
+    return table(["estimator", "rows", "by default", "with `max_time=2`"], rows)
+
+
+def files():
+    """Whole commands on CSV files, with `--time 5`.
+
+    The planted target is `2.5*x3*x7 + sin(x11)`, and is found if right to nine digits on new rows.
+    An exact fit ends the search early, so a target of pure noise tests the limit. The targets are
+    5.5 seconds once the file is read, and 1,500 MB.
+    """
+    rows = []
+    for count, columns in ((200, 20), (10**5, 20), (10**6, 20), (500, 200)):
+        x, names = cells(count + 1000, columns), [f"x{i}" for i in range(columns)]
+        with tempfile.TemporaryDirectory() as folder:
+            data, out = Path(folder, "table.csv"), Path(folder, "model.json")
+            header, written = ",".join([*names, "y"]), np.column_stack([x, planted(x)])[:count]
+            np.savetxt(data, written, "%.17g", ",", header=header, comments="")
+            fit = "fit", data, "--time", 5, "--seed", SEED, "--out", out
+            noise, exact = command(*fit, "--target", "x0", "--ignore", "y"), command(*fit)
+            new = bpnumba.Model.load(out).predict(dict(zip(names, x[count:].T)))["y"]
+            predict = command("predict", out, data)
+        read = next(when for when, line in noise.messages if line.startswith("took the target"))
+        found = "yes" if np.allclose(new, planted(x[count:]), 1e-9) else "no"
+        peak = max(each.megabytes for each in (noise, exact, predict))
+        seconds = read, noise.seconds - read, exact.seconds
+        rows.append([f"{count:,} x {columns}", *seconds, found, predict.seconds, peak])
+    header = ["table", "start and read, s", "noise: s after that", "planted: s in all", "found"]
+    return table([*header, "`predict`, s", "peak MB"], rows)
 
 
 def start_up():
     """Wall seconds of whole commands; the median of five, but for the cold start."""
     one_run = ["Cmp8", "BPGP4A", 1, "--generations", 1]
     with tempfile.TemporaryDirectory() as cache:
-        cold, peak = command(*one_run, env=os.environ | {"NUMBA_CACHE_DIR": cache})
+        cold, peak, *_ = command(*one_run, env=os.environ | {"NUMBA_CACHE_DIR": cache})
     rows = [
         ["`--help`", typical("--help"), 0.3],
         ["`list`", typical("list"), 0.3],
@@ -161,7 +240,7 @@ def scaling():
         "runs: 30, 300": lambda k: ["Par6", "GP2", 30 * k],
         "generations: 1,000, 10,000": lambda k: ["Keij12", "BPGP4A", 1, "--generations", 1000 * k],
     }.items():
-        (short, small), (long, large) = (command(*words(k), "--jobs", 1) for k in (1, 10))
+        (short, small), (long, large) = (command(*words(k), "--jobs", 1)[:2] for k in (1, 10))
         rows.append([what, short, long, long / short, f"{small:.0f}, {large:.0f}"])
     short, long = (effort(table_problem(n), "GP1", 3, generations=30)[2] for n in (10**4, 10**5))
     rows.append(["rows: 10,000, 100,000 (CPU-seconds)", short, long, long / short, "-"])
@@ -202,6 +281,10 @@ PARTS = {
     "Behavioral evaluation": behavioral_evaluation,
     "Beside DEAP": beside_deap,
     "Beside Operon": beside_operon,
+    "Beside pyshgp": beside_pyshgp,
+    "The estimator's `predict`": predict_beside_numpy,
+    "The estimators' `fit`": estimators,
+    "`fit` and `predict` on files": files,
     "Start-up": start_up,
     "Scaling": scaling,
     "Workers": workers,
@@ -211,8 +294,7 @@ PARTS = {
 
 
 def main():
-    for config, problem in (("BPGP4A", "Cmp6"), ("BPGP4A", "Nguy6")):
-        effort(problem, config, 1)
+    effort("Cmp6,Nguy6,Maximum3", "BPGP4A,BPGPX,Push", 1)  # compiles
     sections = []
     for title, part in PARTS.items():
         if part.__name__ in sys.argv or len(sys.argv) == 1:

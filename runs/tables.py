@@ -1,23 +1,16 @@
-"""Formulas and rules for tables, beside other learners; large tables; the speed of `predict`.
+"""Formulas and rules for tables, beside other learners.
 
-    python -m runs.tables DATA [--seconds 5] [--splits 3] [--rows 1000000] [--tables N]
+    python -m runs.tables DATA [--seconds 5] [--splits 3] [--tables N]
 
 DATA/tables/regression and DATA/tables/classification hold tables whose target is the last column.
 """
 
 import argparse
 import math
-import os
-import subprocess
-import sys
-import tempfile
-import time
-import timeit
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pyoperon.sklearn import SymbolicRegressor
 from sklearn import ensemble
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import train_test_split
@@ -26,40 +19,17 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from bpnumba import BPClassifier, BPRegressor, Model
+from bpnumba import BPClassifier, BPRegressor
 from bpnumba.clock import Clock
 
-from .publish import publish, table
-
-FIRST_SEED = 7000
-PLANTED = "2.5*x3*x7 + sin(x11)"
-
-
-def planted(x):
-    return 2.5 * x[:, 3] * x[:, 7] + np.sin(x[:, 11])
-
-
-def operon(seconds, seed):
-    return SymbolicRegressor(
-        allowed_symbols="add,sub,mul,div,sin,cos,exp,log,sqrt,square,constant,variable",
-        optimizer="lm",
-        optimizer_iterations=5,
-        population_size=500,
-        max_length=30,
-        objectives=["rmse", "length"],
-        epsilon=1e-7,
-        n_threads=1,
-        generations=10**6,
-        max_evaluations=10**12,
-        max_time=max(math.ceil(seconds) - 1, 1),  # it stops a second after its limit
-        random_state=seed,
-    )
+from .publish import SEED, publish, table
+from .rivals import tuned_operon
 
 
 def regressors(seconds, seed):
     return {
         "bpnumba": BPRegressor(seconds, random_state=seed),
-        "Operon": operon(seconds, seed),
+        "Operon": tuned_operon(seconds, seed),
         "linear": LinearRegression(),
         "forest": ensemble.RandomForestRegressor(random_state=seed),
         "boosting": ensemble.GradientBoostingRegressor(random_state=seed),
@@ -103,52 +73,7 @@ def by_table(runs):
     return table(header, [[name, *scores.loc[name], *sizes.loc[name]] for name in scores.index])
 
 
-def large(rows, columns, options):
-    """Fit a planted formula from a file, in a process of its own."""
-    x = np.random.default_rng(options.seed).uniform(1, 5, (rows + 1000, columns))
-    names = [f"x{i}" for i in range(columns)]
-    with tempfile.TemporaryDirectory() as folder:
-        data, out = Path(folder, "large.csv"), Path(folder, "model.json")
-        cells = np.column_stack([x, planted(x)])[:rows]
-        np.savetxt(data, cells, "%.17g", ",", header=",".join([*names, "y"]), comments="")
-        # A process inherits its parent's peak memory, so a small one in between does the measuring.
-        measure = (
-            "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=-3, check=True);"
-            "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-        )
-        command = [sys.executable, "-c", measure, sys.executable, "-m", "bpnumba.main", "fit", data]
-        command += ["--time", str(options.seconds), "--seed", str(options.seed), "--out", out]
-        results = []
-        for noisy in (False, True):  # an exact fit ends early, so noise is what tests the limit
-            if noisy:
-                command += ["--target", "x0", "--ignore", "y"]
-            began = read = time.perf_counter()
-            with subprocess.Popen(command, stdout=-1, stderr=-1, text=True) as process:
-                for line in process.stderr:
-                    read = time.perf_counter() if line.startswith("took the target") else read
-                peak = int(process.stdout.read()) / 2**20
-            seconds, model = time.perf_counter() - read, Model.load(out)
-            found = "-"
-            if not noisy:
-                predictions = model.predict(dict(zip(names, x[rows:].T)))["y"]
-                found = "yes" if np.allclose(predictions, planted(x[rows:]), 1e-9) else "no"
-            target = "noise" if noisy else "planted"
-            results.append([f"{rows:,} x {columns}", target, read - began, seconds, peak, found])
-    return results
-
-
-def predict_speed(columns, formula, in_numpy, options):
-    x = np.random.default_rng(options.seed).uniform(1, 5, (options.rows, columns))
-    fitted = BPRegressor(options.seconds, random_state=options.seed).fit(x[:500], in_numpy(x[:500]))
-    same = np.allclose(fitted.predict(x), in_numpy(x), 1e-9)
-    ours, theirs = (
-        min(timeit.repeat(lambda run=run: run(x), number=1, repeat=7)) * 1000
-        for run in (fitted.predict, in_numpy)
-    )
-    return [f"`{formula}`", columns, "yes" if same else "no", ours, theirs, theirs / ours]
-
-
-def summary(numbers, classes, sizes, speeds, options):
+def summary(numbers, classes):
     ours, rival = (numbers[numbers.learner == name] for name in ("bpnumba", "Operon"))
     means = numbers.pivot_table("score", "table", "learner")
     accuracy = classes.groupby("learner").score.mean()
@@ -165,10 +90,6 @@ def summary(numbers, classes, sizes, speeds, options):
             f"and the tree's {accuracy['25-leaf tree']:.3f}",
         ],
         ["mean nodes of a classifier", nodes, "at most 60"],
-        ["large tables: most seconds", max(r[3] for r in sizes), f"{1.1 * options.seconds:.3g}"],
-        ["large tables: most GB", max(r[4] for r in sizes), "1.5"],
-        ["large tables: planted formulas found", sum(r[5] == "yes" for r in sizes), "2"],
-        ["`predict`: least speed-up over NumPy", min(r[-1] for r in speeds), "2"],
     ]
     return table(["measure", "bpnumba", "target"], rows)
 
@@ -178,34 +99,20 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--seconds", type=float, default=5)
     parser.add_argument("--splits", type=int, default=3)
-    parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--tables", type=int)
-    parser.add_argument("--seed", type=int, default=FIRST_SEED)
+    parser.add_argument("--seed", type=int, default=SEED)
     options = parser.parse_args()
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     threadpool_limits(1)
 
     numbers = compare(options.data / "tables/regression", regressors, options)
     classes = compare(options.data / "tables/classification", classifiers, options)
-    sizes = large(options.rows, 20, options) + large(500, 200, options)
-    formulas = [
-        (3, "x0*x1/x2", lambda x: x[:, 0] * x[:, 1] / x[:, 2]),
-        (3, "x0*exp(-x1) + log(x2)", lambda x: x[:, 0] * np.exp(-x[:, 1]) + np.log(x[:, 2])),
-        (
-            5,
-            "2*x0 - 3*x1 + x2*x3 + x4",
-            lambda x: 2 * x[:, 0] - 3 * x[:, 1] + x[:, 2] * x[:, 3] + x[:, 4],
-        ),
-        (20, PLANTED, planted),
-    ]
-    speeds = [predict_speed(*formula, options) for formula in formulas]
     seconds = numbers.groupby("learner").seconds.mean()
     medians = numbers.groupby("learner", sort=False).score.median()
     accuracies = classes.groupby("learner", sort=False).score.mean()
     publish(
         "tables",
         "Formulas and rules for tables",
-        summary(numbers, classes, sizes, speeds, options),
+        summary(numbers, classes),
         f"Each table is split {options.splits} times, with a quarter held out, on one core. "
         f"bpnumba has a limit of {options.seconds:g} s. On the regression tables it used "
         f"{seconds['bpnumba']:.1f} CPU seconds on average, and Operon {seconds['Operon']:.1f}. "
@@ -218,17 +125,6 @@ def main():
         "## Classification: test accuracy, mean over the splits",
         by_table(classes),
         table(["over all splits", *accuracies.index], [["mean", *accuracies]]),
-        "## Large tables",
-        f"`bpnumba fit` on a CSV file. The planted target is `{PLANTED}`; found means right to "
-        "nine digits on 1,000 new rows. An exact fit ends the search early, so a target of pure "
-        "noise tests the time limit.",
-        table(
-            ["table", "target", "seconds to start and read", "seconds after", "GB", "found"], sizes
-        ),
-        "## The speed of `predict`",
-        f"`BPRegressor.predict` on {options.rows:,} rows in C order, which includes checking every "
-        "cell for NaN, beside the formula that it was fitted to in plain NumPy; best of seven.",
-        table(["formula", "columns", "recovered", "ms", "NumPy ms", "speed-up"], speeds),
     )
 
 

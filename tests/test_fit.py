@@ -87,6 +87,8 @@ def test_scales_are_told_from_codes():
         (["fit", "boards.csv", "--out", "boards.csv"], "would be overwritten"),
         (["fit", "boards.csv", "--out", "nowhere/m.json"], "folder is missing"),
         (["fit", "boards.csv", "--term", "malcev"], "does not apply"),
+        (["fit", "boards.csv", "--config", "PANGEA"], "cannot fit a table"),
+        (["fit", "boards.csv", "--set", "effort"], "takes NAME=VALUE"),
         (["fit", "one.csv"], "two rows"),
         (["fit", "units.csv"], "such as '0 kg'"),
         (["fit", "flat.csv"], "is constant"),

@@ -15,7 +15,7 @@ import sympy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bpnumba import InputError, Model, bulk, exports, interpret, wording
+from bpnumba import InputError, Model, exports, interpret, wording
 from bpnumba.instructions import ARITHMETIC
 from bpnumba.model import Input
 from bpnumba.programs import Program
@@ -132,13 +132,13 @@ def test_sympy_gets_nested_tests_right(text):
 
 
 @given(programs(), st.sampled_from(["C", "F", "reversed"]))
-def test_compiled_formulas_agree_with_the_interpreter(text, order):
-    cells = np.tile(CELLS, (400, 1))[3:]  # more than a block, and no whole number of vectors
+def test_predictions_are_the_same_for_any_layout(text, order):
+    cells = np.tile(CELLS, (400, 1))[3:]  # many batches, and no whole number of them
     cells = cells[::-1, ::-1] if order == "reversed" else np.asarray(cells, order=order)
     program = Program.parse(text, 3)
-    out, suspect = bulk.predict(program, cells)
+    out, finite = interpret.predictions(program, cells)
     np.testing.assert_array_equal(out, interpret.outputs(program, cells.T.copy(), exact=False))
-    assert not suspect
+    assert finite
 
 
 def test_the_text_is_the_whole_model():

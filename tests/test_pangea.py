@@ -12,11 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bpnumba import InputError, fit_push
+from bpnumba.configs import PUSH
 from bpnumba.pangea import search
 from bpnumba.push_breeding import MAX_SIZE, breed, genomes, lexicase, randomise
 from bpnumba.push_priors import Ballot, with_shuffles
 from bpnumba.push_programs import PushProgram
-from bpnumba.push_tasks import CASES, CONFIGS, NAMES, task
+from bpnumba.push_tasks import CASES, NAMES, task
 from bpnumba.push_traces import adjusted
 from bpnumba.rng import seeded
 
@@ -50,11 +51,11 @@ def test_training_and_unseen_arrays_divide_the_domain(name, cases):
 
 
 def test_push_and_pangea_differ_in_fitness_alone():
-    push, pangea = asdict(CONFIGS["Push"]), asdict(CONFIGS["PANGEA"])
+    push, pangea = asdict(PUSH["Push"]), asdict(PUSH["PANGEA"])
     assert {key for key in push if push[key] != pangea[key]} == {"size_term", "error_term"}
     wanted = {"Push": 5, "PANGEA": 1.5, "PANGEA-nosize": 0.5, "PANGEA-noerror": 15}
     for name, fitness in wanted.items():
-        assert adjusted(5, 7, 1, 19, CONFIGS[name]) == pytest.approx(fitness)
+        assert adjusted(5, 7, 1, 19, PUSH[name]) == pytest.approx(fitness)
 
 
 @given(st.integers(0, 2**32), st.integers(1, MAX_SIZE))
@@ -117,10 +118,10 @@ def test_shuffled_cases_are_added_only_where_they_are_true(name):
     assert extended.target.tolist() == list(map(ANSWERS[name[:-1]], extended.inputs.T.tolist()))
 
 
-@pytest.mark.parametrize(("config", "cases"), list(product(CONFIGS, ["small", "pool"])))
+@pytest.mark.parametrize(("config", "cases"), list(product(PUSH, ["small", "pool"])))
 def test_a_run_depends_on_its_seed_alone_and_reports_its_error(config, cases):
     problem = replace(task("Maximum4", cases), name="", unseen=None)
-    settings = replace(CONFIGS[config], population=51, generations=6, history=True)
+    settings = replace(PUSH[config], population=51, generations=6, history=True)
     first, again, other = (search(problem, settings, seed) for seed in (1, 1, 2))
     assert (str(first.program), first.history) == (str(again.program), again.history)
     assert first.history != other.history
@@ -131,7 +132,7 @@ def test_a_run_depends_on_its_seed_alone_and_reports_its_error(config, cases):
 
 
 def test_time_replaces_the_budget_of_generations():
-    settings = replace(CONFIGS["Push"], generations=1, time=1e6)
+    settings = replace(PUSH["Push"], generations=1, time=1e6)
     outcome = search(task("AllEqual3"), settings, 0)
     assert outcome.generations > 1 and outcome.history["error"][-1] == 0
 

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bpnumba.configs import CONFIGS
 from bpnumba.errors import InputError
 from bpnumba.push import INPUT, STEPS, load, run
 from bpnumba.push_programs import PushProgram
-from bpnumba.push_tasks import CONFIGS, LIMIT, task
+from bpnumba.push_tasks import LIMIT, task
 from bpnumba.push_traces import explain, learn, trace_model
 
 seeds = st.integers(0, 2**32)
