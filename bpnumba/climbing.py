@@ -21,7 +21,8 @@ class Parts(NamedTuple):
     steps: int = 32  # the longest list
     blind: bool = True  # whether a list starts with a random step
     heat: float = 3.0  # the mean nodes by which a list may outgrow what it replaces
-    patience: float = 300.0  # moves without progress, for each node, before a restart
+    # Moves without progress, for each node, before a restart: of a tree that fails, and a solution.
+    patience: tuple[float, float] = (5.0, 300.0)
     beam: float = 0.5  # the beam's greatest share of the work
     decompose: bool = True
     own_columns: bool = True
@@ -131,7 +132,7 @@ def climb_on(pool: Pool, learner: Learner, climb: Climb, parts: Parts, rng: Rng,
             state.fails = 0
             if errors or size < state.record:
                 state.record, state.progress = MAX_SIZE if errors else size, state.age
-        if state.age - state.progress > max(parts.patience * size, state.progress):
+        if state.age - state.progress > max(parts.patience[int(not errors)] * size, state.progress):
             state.root = state.age = state.progress = state.fails = 0
             state.record = MAX_SIZE
             climb.active.fill(0)

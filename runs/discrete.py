@@ -29,7 +29,7 @@ WITHOUT = {
     "the random reach (always the whole archive)": {"reach": 1e9},
     "the tree's own columns": {"own_columns": False},
     "activating tests one by one": {"one_by_one": False},
-    "restarts": {"patience": 1e12},
+    "restarts": {"patience": (1e12, 1e12)},
 }
 
 
