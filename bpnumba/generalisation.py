@@ -19,8 +19,8 @@ PROBES = 512
 BEND = 5.0  # what a search gains by luck from one nonlinear instruction, in units of chi-squared
 DOUBT = 2.0  # an edge over the line shrinks by this share, over the square of its t statistic
 STRAYING = 0.5  # the weight of what a program does on the probes
-NODE = 0.02  # the share of the error that a node must remove to be worth reading
-NEAR = 0.015  # the most R-squared that is given up for a smaller formula
+NODE = 0.04  # the share of the error that a node must remove to be worth reading
+NEAR = 0.025  # the most R-squared that is given up for a smaller formula
 
 
 def fitted(program: Program, loose: bool = False) -> np.ndarray:

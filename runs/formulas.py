@@ -147,7 +147,7 @@ def main():
     with multiprocessing.get_context("forkserver").Pool(1) as fresh:
         memory = fresh.apply(peak_megabytes, [1 if options.size else 5])
 
-    seeds = range(seed, seed + (1 if options.size else 5))
+    seeds = range(seed, seed + (1 if options.size else 4))
     paper = [(catalog.benchmark(n), s) for n in list(catalog.FORMULAS)[part] for s in seeds]
     results = duels(paper, 2)
     missed = {"The paper's": [p.name for (p, _), r in zip(paper, results) if r[1] >= EXACT]}

@@ -95,7 +95,7 @@ def tuned_operon(seconds, seed, **changes):
         n_threads=1,
         generations=10**6,
         max_evaluations=10**12,
-        max_time=math.ceil(seconds) - 1,  # it stops once a further whole second has begun
+        max_time=math.ceil(seconds),
         random_state=seed,
         **changes,
     )
