@@ -165,7 +165,7 @@ def _latex_text(words: str) -> str:
 
 
 def _latex_node(instruction: Instruction, arguments: list[tuple[str, int]]) -> tuple[str, int]:
-    if instruction.table is not None:
+    if instruction.table is not None or instruction.name not in LATEX:
         return f"{_latex_text(instruction.name)}({', '.join(a for a, _ in arguments)})", ATOM
     name, binding = instruction.name, instruction.binding
     if name == "if" and arguments[2][1] == 0:  # else if: one more case

@@ -1,6 +1,7 @@
 """The command line. It imports little, so that help and refusals come at once."""
 
 import argparse
+import io
 import json
 import logging
 import os
@@ -186,6 +187,8 @@ def main(words: Sequence[str] | None = None) -> int:
         arguments = top.parse_args(words)
     arguments.sbatch = words[cut + 1 :]
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may be in any script, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     logging.basicConfig(format="bpnumba: %(message)s")
     for signal_number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(signal_number, _stop)

@@ -1,12 +1,10 @@
 """The commands fit, predict and export. Each imports what it needs only when it runs."""
 
-import io
 import os
 import sys
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,7 +23,7 @@ TABLE_OPTIONS = ("target", "task", "ignore", "instructions", "max_size", "plot",
 def add_commands(subparsers: Any) -> None:
     def command(handler: Any, about: str) -> ArgumentParser:
         parser = subparsers.add_parser(handler.__name__, help=about, description=about)
-        parser.set_defaults(handler=partial(_in_utf8, handler))
+        parser.set_defaults(handler=handler)
         return parser
 
     def reading(group: Any) -> None:
@@ -63,13 +61,6 @@ def add_commands(subparsers: Any) -> None:
     parser.add_argument("model", type=Path, metavar="MODEL.json")
     parser.add_argument("--format", type=str.lower, choices=FORMATS, default="text")
     parser.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
-
-
-def _in_utf8(handler: Callable[[Namespace], None], arguments: Namespace) -> None:
-    """Users' names may be in any script, whatever the locale."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    handler(arguments)
 
 
 def _say(message: str) -> None:

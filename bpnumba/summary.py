@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -82,7 +83,7 @@ def read_csv(path: Path) -> list[Cell]:
     from .tables import read
 
     table = read(path)
-    names = {name.lower(): name for name in table.chunks}
+    names = {"_".join(re.findall(r"[a-z]+", name.lower())): name for name in table.chunks}
     columns = {m: table.numbers(names[c]) for m in TITLES if (c := COLUMNS.get(m, m)) in names}
     if not (columns and {"problem", "config"} <= set(names)):
         wanted = ", ".join(COLUMNS.values())

@@ -60,7 +60,7 @@ def _target(table: tables.Table, name: str, task: str | None, columns: dict) -> 
     rows = np.flatnonzero(~missing)
     if missing.any():
         first = table.where(name, int(missing.argmax()))
-        table.notes.append(f"left out {missing.sum():,} rows with no target, the first at {first}")
+        table.notes.append(f"left out each row with no target: {missing.sum():,}, from {first}")
     if len(rows) < 2:
         raise InputError(f"fitting takes two rows with a target, and {name!r} has {len(rows)}")
     values, firsts, places = np.unique(column[rows], return_index=True, return_inverse=True)

@@ -27,20 +27,21 @@ def _columns(model: Model, table: Table, say: Callable[[str], None]) -> tuple[di
             raise InputError(f"the model needs the column {name!r} as well as {found!r}")
         if model.instructions is ARITHMETIC and name in numeric:
             columns[name], fill = table.numbers(found), numeric[name].fill
-            odd, what = np.isnan(columns[name]), "lack a number"
-            done = "their predictions are left empty" if fill is None else f"{fill!r} stands in"
+            odd, what = np.isnan(columns[name]), "a missing number"
+            done = "the prediction is left empty" if fill is None else f"{fill!r} stands in"
             complete &= ~odd | (fill is not None)
         else:
             known = [e.equals for e in model.inputs if e.column == name and e.equals is not None]
             known = known or list(model.labels)
             columns[name] = table.text(found)
             odd = ~np.logical_or.reduce([columns[name] == each for each in known])
-            what, done = "hold no category that the model knows", "they match none"
+            what, done = "a category that the model does not know", "it matches none"
             if model.instructions is not ARITHMETIC and odd.any():
                 where = table.where(found, int(odd.argmax()))
                 raise InputError(f"{where} holds none of the values {', '.join(known)}")
         if odd.any():
-            say(f"{odd.sum():,} rows {what}, from {table.where(found, int(odd.argmax()))}; {done}")
+            first = table.where(found, int(odd.argmax()))
+            say(f"{first} has {what} ({odd.sum():,} in all); {done}")
     return columns, complete
 
 

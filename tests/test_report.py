@@ -3,7 +3,7 @@ import json
 from pathlib import Path
 
 import pytest
-from shell import ROOT, call
+from shell import ENVIRONMENT, ROOT, call
 
 from bpnumba import report
 from bpnumba.errors import InputError
@@ -33,8 +33,14 @@ def test_the_papers_table_gives_the_papers_ranks(tmp_path):
     assert tests["pairwise_p"]["BPGP4A vs GP1"] < 0.05 < tests["pairwise_p"]["BPGP4A vs GP1L"]
 
 
+def test_the_report_prints_in_any_locale(tmp_path):
+    environment = ENVIRONMENT | {"PYTHONIOENCODING": "ascii"}
+    assert "†" in call("report", TABLE_3, cwd=tmp_path, env=environment, encoding="utf-8")[1]
+
+
 def test_an_untidy_table_gives_the_same_ranks(tmp_path):
     text = TABLE_3.read_text().replace(",", ";").replace(".", ",").replace("BPGP4", "bp4").upper()
+    text = text.replace("SUCCESS_PERCENT", "Success (percent)")
     (tmp_path / "t.csv").write_text("\ufeffTable 3\n\n" + text, newline="\r\n")
     assert report.as_json(tmp_path / "t.csv")["ranks"] == report.as_json(TABLE_3)["ranks"]
 
