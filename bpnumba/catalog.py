@@ -78,7 +78,7 @@ GRID_SIDES = {1: 20, 2: 5, 3: 4}
 GROUPS = {
     "boolean": ["Cmp6", "Cmp8", "Maj6", "Maj8", "Mux6", "Mux11", "Par6", "Par8"],
     "categorical": [f"{kind}-a{i}" for kind in "DM" for i in range(1, 6)],
-    "regression": list(FORMULAS),
+    "regression": list(FORMULAS)[:17],  # any later ones are not the paper's
 }
 GROUPS["paper"] = [name for group in GROUPS.values() for name in group]
 GROUPS["push"] = push_tasks.NAMES
@@ -93,7 +93,7 @@ TERM_NAMES = {
 
 def problem_names(text: str) -> list[str]:
     """The problems that a name, a group or a comma list of either stands for."""
-    known = [*GROUPS, *GROUPS["paper"], *GROUPS["push"], *TERM_NAMES, *CIRCUIT_NAMES]
+    known = [*GROUPS, *GROUPS["paper"], *GROUPS["push"], *FORMULAS, *TERM_NAMES, *CIRCUIT_NAMES]
     names = []
     for part in text.split(","):
         sized = re.fullmatch(r"([A-Z][a-z]+)0*([0-9]+)", part.strip().capitalize())
