@@ -209,7 +209,7 @@ class Learner:
     ) -> Iterator[Fit]:
         """An exact fit, or else two that greedy selection meets, from the first `given` terms."""
         rng, budget, rows = self.supply.rng, self.supply.budget, int(np.count_nonzero(weights))
-        if budget.spent or not np.isfinite(weights * target).all():
+        if budget.spent or not rows or not np.isfinite(weights * target).all():
             return
         model, path = Regression(terms.columns, terms.sizes, target, weights), [list(range(given))]
         sweep = 50_000 + 8 * len(terms.sizes) + terms.columns.size // 6
