@@ -105,12 +105,6 @@ def _breed(run: Run, entries: np.ndarray, greatest: float) -> int:
     return parent
 
 
-@kernel(inline=True)
-def _model(run: Run, child: int) -> None:
-    p = run.population.individuals[child]
-    model(run.modeller, run.forest, run.tests, run.rng, p, run.useful[child])
-
-
 @kernel
 def _make_children(run: Run) -> bool:
     """Breed and evaluate the next generation. False if it must pause for more room."""
@@ -135,19 +129,12 @@ def _make_children(run: Run) -> bool:
         if run.rules.learns or run.archive.capacity:
             fingerprint_rows(forest)
         forest.at[0].executed = forest.at[0].taken
-    if run.rules.learns:
-        if forest.at[0].largest > len(run.modeller.places):
-            return False
-        for child in children:
-            individuals[child].useful = UNKNOWN
-            if run.rules.judges:
-                _model(run, child)
-    return True
+    return not run.rules.learns or forest.at[0].largest <= len(run.modeller.places)
 
 
 @kernel
 def _choose_parents(run: Run) -> None:
-    """End a generation: note its best child, select, and refill the archive."""
+    """End a generation: note its best child, learn the models, select, and refill the archive."""
     population, progress = run.population, run.progress[0]
     individuals, size = population.individuals, len(population.fitness)
     progress.best = population.order[size]
@@ -156,12 +143,16 @@ def _choose_parents(run: Run) -> None:
         progress.nodes += p.size
         if p.error < best.error or (p.error == best.error and p.size < best.size):
             progress.best = child
+        if run.rules.learns and run.rules.judges:
+            model(run.modeller, run.forest, run.tests, run.rng, p, run.useful[child])
+        elif run.rules.learns:
+            p.useful = UNKNOWN
     survive(population, progress.generations > 0)
     if run.archive.capacity:
         for parent in population.order[:size]:
             p = individuals[parent]
             if p.useful == UNKNOWN:
-                _model(run, parent)
+                model(run.modeller, run.forest, run.tests, run.rng, p, run.useful[parent])
             offer(run.archive, run.forest, run.useful[parent, : p.useful], p.model_error)
             p.useful = 0  # only children that have just survived contribute
         refill(run.archive, run.forest, run.rng)

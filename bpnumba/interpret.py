@@ -17,6 +17,7 @@ from .vectormath import SHORTCUTS
 
 Row = np.ndarray
 BATCH = 256  # elements of a row that are computed together, so that a trace stays in the cache
+STREAMED_BATCH = 3000  # for a user's large array, where long reads from memory matter more
 
 
 class Arithmetic(NamedTuple):
@@ -214,5 +215,5 @@ def predictions(program: Program, matrix: np.ndarray) -> tuple[np.ndarray, bool]
     """A formula's outputs on a user's [row, variable], and whether all that it read was finite."""
     inputs = np.require(matrix.T, np.float64, "A").view()
     inputs.flags.writeable = False  # as a DataFrame's are, so that one compilation serves both
-    out, strays = _run(Arithmetic(exact=False), program, inputs, BATCH, 1)
+    out, strays = _run(Arithmetic(exact=False), program, inputs, STREAMED_BATCH, 1)
     return out[0], not strays

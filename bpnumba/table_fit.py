@@ -6,6 +6,7 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -118,6 +119,8 @@ class TableFit:
 
     def run(self, settings: Settings) -> None:
         arguments, due, last = self.arguments, 0.0, ""
+        if settings.time and settings.time >= 1:  # a fresh process must also load its kernels
+            settings = replace(settings, time=max(0.9 * settings.time, settings.time - 0.5))
         for _ in self.fit.run(
             self.training, settings, arguments.instructions, arguments.seed, arguments.jobs
         ):

@@ -19,11 +19,11 @@ def table(header, rows):
     return "\n".join([line(header), "|" + "---|" * len(header), *map(line, rows)])
 
 
-def publish(name, title, *sections):
+def publish(name, title, *sections, arguments=sys.argv[1:]):
     """Print the page and write it to runs/NAME.md. A folder in the command is shown as DATA."""
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    arguments = ["DATA" if Path(word).is_dir() else word for word in sys.argv[1:]]
+    arguments = ["DATA" if Path(word).is_dir() else word for word in arguments]
     command = " ".join(["python -m", f"runs.{Path(sys.argv[0]).stem}", *arguments])
     made = (
         f"Made by `{command}` on {model[1] if model else platform.processor()}, "

@@ -1,8 +1,10 @@
 """Time every interface, beside the peers: `python -m runs.speed [PART ...]`.
 
-Needs the `peers` extra and a quiet machine with two cores. With no PART it writes speed.md.
+Needs the `peers` extra and a quiet machine with two cores. A PART, which is the name of a
+function below, rewrites only its own section of speed.md.
 """
 
+import inspect
 import json
 import os
 import re
@@ -25,7 +27,7 @@ from bpnumba.records import name_of
 
 from . import rivals
 from .commands import command
-from .publish import SEED, publish, table
+from .publish import HERE, SEED, publish, table
 
 SIDES = ("bpnumba", "NumPy", "times")
 
@@ -294,15 +296,17 @@ PARTS = {
 
 
 def main():
-    effort("Cmp6,Nguy6,Maximum3", "BPGP4A,BPGPX,Push", 1)  # compiles
-    sections = []
+    # Compile before anything is timed.
+    bpnumba.run("Cmp6,Nguy6,Maximum3", "BPGP4A,BPGPX,Push", 1, generations=2, effort=0.1)
+    wanted, page = sys.argv[1:], HERE / "speed.md"
+    kept = re.split(r"\n\n(?=## )", page.read_text())[1:] if wanted else []
+    sections = {section.splitlines()[0]: section for section in kept}
     for title, part in PARTS.items():
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            method = "\n".join(line.strip() for line in part.__doc__.strip().splitlines())
-            sections.append(f"## {title}\n\n{method}\n\n{part()}")
-            print(sections[-1], end="\n\n", file=sys.stderr)
-    if len(sys.argv) == 1:
-        publish("speed", "Speed", *sections)
+        if part.__name__ in wanted or not wanted:
+            sections[f"## {title}"] = f"## {title}\n\n{inspect.getdoc(part)}\n\n{part()}"
+            print(sections[f"## {title}"], end="\n\n", file=sys.stderr)
+    about = "Each section is timed on its own, and its peer with it."
+    publish("speed", "Speed", about, *sections.values(), arguments=[])
 
 
 if __name__ == "__main__":

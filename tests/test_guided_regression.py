@@ -8,7 +8,7 @@ from bpnumba.catalog import benchmark
 from bpnumba.configs import GuidedSettings
 from bpnumba.formulas import variable
 from bpnumba.generalisation import Judge
-from bpnumba.guided_regression import INSTRUCTIONS, choose, explore, search
+from bpnumba.guided_regression import INSTRUCTIONS, Run, choose, explore, search
 from bpnumba.instructions import arithmetic
 from bpnumba.problems import Problem
 from bpnumba.remodelling import Learner
@@ -194,8 +194,8 @@ def test_only_the_given_instructions_are_used(names):
 
 @np.errstate(all="ignore")
 def test_a_hole_where_no_row_counts_has_no_models():
-    problem = catalog.benchmark("Nguy6")
-    supply = guided_regression.Run(problem, GuidedSettings(), 0).supply
+    problem = benchmark("Nguy6")
+    supply = Run(problem, GuidedSettings(), 0).supply
     rows = supply.rows._replace(target=np.full(20, np.inf))
     terms = supply.pool([variable(0)], rows, problem.instructions, 50)
     learner = Learner(supply, terms, rows, [0], exact=True, greedy=True)
