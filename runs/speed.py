@@ -16,6 +16,7 @@ from pathlib import Path
 from statistics import fmean, median
 
 import numpy as np
+from matplotlib.figure import Figure
 
 import bpnumba
 from bpnumba.catalog import GROUPS, benchmark
@@ -295,6 +296,22 @@ PARTS = {
 }
 
 
+def plot(page):
+    """Draw speed.png from the page's tables of plain GP beside its peers."""
+    figure = Figure((7, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for peer in ("Operon", "DEAP", "pyshgp"):
+        section = page.partition(f"## Beside {peer}")[2].partition("\n## ")[0]
+        rows = [line.strip("| ").split(" | ") for line in section.splitlines() if line[:2] == "| "]
+        times = [float(row[-2].replace(",", "")) for row in rows[1:]]
+        bars = axes.barh([f"{peer}: {row[0]}" for row in rows[1:]], times)
+        axes.bar_label(bars, [f" {row[-2]}" for row in rows[1:]])
+    axes.set(xscale="log", xlim=(1, 20_000), xlabel="times as fast as the peer")
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(HERE / "speed.png", dpi=100)
+
+
 def main():
     # Compile before anything is timed.
     bpnumba.run("Cmp6,Nguy6,Maximum3", "BPGP4A,BPGPX,Push", 1, generations=2, effort=0.1)
@@ -307,6 +324,7 @@ def main():
             print(sections[f"## {title}"], end="\n\n", file=sys.stderr)
     about = "Each section is timed on its own, and its peer with it."
     publish("speed", "Speed", about, *sections.values(), arguments=[])
+    plot(page.read_text())
 
 
 if __name__ == "__main__":
