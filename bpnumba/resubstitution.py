@@ -263,9 +263,12 @@ def _replace(net: Net, gate: int, literal: int) -> None:
     state, order, later, idle = net.state[0], net.order, net.lists[1], net.lists[2]
     kept = waiting = dropped = 0
     for node in order[: state.gates]:
-        if node == gate or net.cones[node] & ~net.cones[literal >> 1]:
+        depends = net.twins[node] != node
+        # An idle gate above this one must go too, since it may read one that goes.
+        unused = not net.needs[node] if depends else net.cones[node] & ~net.cones[literal >> 1] != 0
+        if node == gate or unused:
             idle[dropped], dropped = node, dropped + 1
-        elif net.twins[node] != node:
+        elif depends:
             later[waiting], waiting = node, waiting + 1
         else:
             order[kept], kept = node, kept + 1

@@ -222,3 +222,20 @@ def test_a_simulator_agrees_with_the_verilog(write, text):
     lines = subprocess.check_output(["vvp", source.with_suffix("")], text=True).split()
     simulated = [int("".join(bits), 2) for bits in zip(*reversed(lines))]
     assert naive.meets(simulated, naive.pla(text))
+
+
+def test_no_move_leaves_a_gate_that_reads_a_dropped_one():
+    """Majority needs no adder's last sum, so its first circuit has idle gates."""
+    values = (np.bitwise_count(np.arange(512)) > 4).astype(np.int8)[None]
+    random = np.random.default_rng(0)
+    rows = circuits._rows(TruthTable(range(9), [], values), random)
+    graph = decision_diagram(values, random, adders=True)
+    assert len(tidy(graph).gates) < len(graph.gates)
+    for seed in range(100):
+        net, rng = new_net(graph, rows.inputs, rows.cares), seeded(seed)
+        for _ in range(10):
+            anneal(net, 2.0, 1, rng)
+            known = set(range(net.first))
+            for gate in net.order[: net.state["gates"][0]]:
+                assert known.issuperset(net.fanins[gate] >> 1)
+                known.add(gate)
