@@ -123,6 +123,24 @@ class Judge:
         error *= self.luck(program) * (1 + risk)
         return max(float(error), self.exact) if error < math.inf else math.inf
 
+    def recommend(self, programs: Sequence[Program]) -> int:
+        """The place of the best trade, under two guards that would only slow a search down."""
+        errors, poles = np.array([self.expected(each) for each in programs]), []
+        for i in np.flatnonzero(errors >= self.exact):
+            program = programs[i]
+            # Luck goes further where the constants leave few rows to tell structures apart.
+            constants = len(fitted(program)) + 1
+            power = constants / max(self.count - constants, 1)
+            errors[i] *= np.float64(self.luck(program)) ** power
+            values = trace(program, self.rows.inputs, exact=False)
+            divisors = values[np.flatnonzero(program.code == DIVIDE) - 1]
+            if np.any((divisors.min(axis=1) < 0) & (divisors.max(axis=1) > 0)):
+                poles.append(i)
+        # A true pole between the rows leaves every formula without one far behind.
+        if np.delete(errors, poles).min(initial=np.inf) <= errors.min() + NEAR:
+            errors[poles] = np.inf
+        return best_trade(errors.tolist(), [len(program) for program in programs])
+
 
 def _sample(
     problem: Problem, limit: int, rng: np.random.Generator

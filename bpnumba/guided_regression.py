@@ -10,7 +10,7 @@ from .budget import Budget
 from .configs import GuidedSettings
 from .formulas import Formula, Writer, read
 from .front import Entry, Front
-from .generalisation import Judge, best_trade
+from .generalisation import Judge
 from .instructions import arithmetic
 from .interpret import outputs
 from .planting import plant
@@ -39,9 +39,7 @@ def explore(problem: Problem, settings: GuidedSettings, seed: int) -> Iterator[l
 @np.errstate(all="ignore")
 def choose(programs: Sequence[Program], problem: Problem) -> Program:
     """The program to recommend: the best trade between size and the error expected on new rows."""
-    judge = Judge(problem, MAX_ROWS, np.random.default_rng(0))
-    errors = [judge.expected(program) for program in programs]
-    return programs[best_trade(errors, [len(program) for program in programs])]
+    return programs[Judge(problem, MAX_ROWS, np.random.default_rng(0)).recommend(programs)]
 
 
 @np.errstate(all="ignore")

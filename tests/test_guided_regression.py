@@ -200,3 +200,13 @@ def test_a_hole_where_no_row_counts_has_no_models():
     terms = supply.pool([variable(0)], rows, problem.instructions, 50)
     learner = Learner(supply, terms, rows, [0], exact=True, greedy=True)
     assert list(learner.models(problem.instructions)) == []
+
+
+def test_rounding_errors_in_a_few_rows_earn_no_pole():
+    radius = [0.387, 0.723, 1, 1.524, 5.203, 9.537, 19.19, 30.07]
+    problem = table([radius], [0.241, 0.615, 1, 1.881, 11.86, 29.45, 84.02, 164.8])
+    plain = "0.9995 x0 1.5 pow *"
+    wild = "0.99941583 x0 1.5 pow * 0.20702 x0 x0 square - 62.82 + % - 0.0038805 +"
+    assert str(choose([problem.parse(text) for text in (plain, wild)], problem)) == plain
+    between = np.linspace(0.4, 30, 3000)[None]
+    assert error(fit(problem), between, between[0] ** 1.5) < 0.002
