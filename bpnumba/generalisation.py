@@ -126,7 +126,7 @@ class Judge:
     def recommend(self, programs: Sequence[Program]) -> int:
         """The place of the best trade, under two guards that would only slow a search down."""
         errors, poles = np.array([self.expected(each) for each in programs]), []
-        for i in np.flatnonzero(errors >= self.exact):
+        for i in np.flatnonzero(errors >= self.exact).tolist():
             program = programs[i]
             # Luck goes further where the constants leave few rows to tell structures apart.
             constants = len(fitted(program)) + 1
