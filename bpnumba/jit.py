@@ -1,77 +1,25 @@
-"""How kernels are compiled and cached, and the few primitives that Numba lacks."""
+"""How kernels are compiled, and the few primitives that Numba lacks."""
 
-import hashlib
 import math
-import os
-import pickle
-import re
-import sys
-import zlib
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core import caching, cgutils, compiler, serialize, types
+from numba import types
 from numba.extending import intrinsic, overload
 from numpy.typing import DTypeLike
-from platformdirs import user_cache_path
 
-from .files import write_atomically
+from .numba_private import cache_safely, compile_options
+from .numba_private import copy as copy
+from .numba_private import fma as fma
+from .numba_private import lowest_bit as lowest_bit
+from .numba_private import popcount as popcount
 
 CACHE_LINE = 64  # bytes
 ZERO, ONE, ONES = np.uint64(0), np.uint64(1), ~np.uint64(0)  # a signed one would make floats
 wide: Any = np.int64  # for numbers read from narrow arrays, so that kernels keep one signature
-PACKAGE = Path(__file__).parent
-CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path()) / "bpnumba"
-
-
-@cache
-def _sources(module: str) -> frozenset[bytes]:
-    """The text of a module and of all that it imports: its kernels can depend on nothing else."""
-    text = (PACKAGE / f"{module}.py").read_bytes()
-    imported = b" ".join(re.findall(rb"^from \.(?: import )?(\w+(?:, \w+)*)", text, re.MULTILINE))
-    modules = [name.decode() for name in re.findall(rb"\w+", imported)]
-    return frozenset([text]).union(
-        *(_sources(name) for name in modules if (PACKAGE / f"{name}.py").exists())
-    )
-
-
-class _Cache(caching.NullCache):
-    """One checksummed file for each kernel and signature, named by all that shapes its code.
-
-    Numba's own cache misses edits to callees, and has an index that rival processes can corrupt.
-    With no index, and files that appear atomically, this one needs no lock.
-    """
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        module = function.__module__.rpartition(".")[2]
-        self.name = f"{module}.{function.__qualname__}"
-        self.sources = sorted(_sources(module))
-
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        tools = (sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK)
-        key = repr((signature, tools, codegen.magic_tuple())).encode()
-        return CACHE / f"{self.name}-{hashlib.sha256(b''.join([key, *self.sources])).hexdigest()}"
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        try:
-            stored = zlib.decompress(self._path(signature, context.codegen()).read_bytes())
-        except (OSError, zlib.error):
-            return None
-        return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:  # addresses that hold in this process only
-            return
-        with suppress(OSError):  # with nowhere to write, the next start merely compiles again
-            CACHE.mkdir(parents=True, exist_ok=True, mode=0o700)
-            stored = zlib.compress(serialize.dumps(compiled._reduce()), 1)
-            write_atomically(self._path(signature, compiled.codegen), stored)
 
 
 def kernel(
@@ -89,11 +37,10 @@ def kernel(
         error_model="numpy",
         fastmath={"reassoc", "contract"} if reorder else False,
         forceinline=inline,
-        no_cfunc_wrapper=True,
         nogil=True,
-        _nrt=allocates,
+        **compile_options(allocates),
     )
-    compiled._cache = _Cache(function)
+    cache_safely(compiled)
     return compiled
 
 
@@ -114,7 +61,7 @@ def by_class(kernels: dict[type, Any]) -> Any:
     def generic(*arguments: Any) -> Any:
         return kernels[type(arguments[0])](*arguments)
 
-    @overload(generic, strict=False, jit_options={"forceinline": True, "_nrt": False})
+    @overload(generic, strict=False, jit_options={"forceinline": True, **compile_options(False)})
     def _(*arguments: Any) -> Any:
         chosen = kernels[arguments[0].instance_class]
         return _renamed(lambda *arguments: chosen(*arguments), chosen.__module__, chosen.__name__)
@@ -144,45 +91,6 @@ def switch(functions: Sequence[Callable[..., None]]) -> Any:
         return types.none(index, arguments), emit
 
     return jump
-
-
-@intrinsic
-def popcount(_: Any, word: Any) -> Any:
-    """The number of set bits in a 64-bit word, as a signed integer."""
-    return types.int64(types.uint64), lambda _, builder, __, values: builder.ctpop(*values)
-
-
-@intrinsic
-def lowest_bit(_: Any, word: Any) -> Any:
-    """The position of a 64-bit word's lowest set bit; 64 if it has none."""
-    return types.int64(types.uint64), lambda _, builder, __, values: builder.cttz(
-        *values, cgutils.false_bit
-    )
-
-
-@intrinsic
-def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, rounded once."""
-    real = types.float64
-    return real(real, real, real), lambda _, builder, __, values: builder.fma(*values)
-
-
-@intrinsic
-def copy(_: Any, to: Any, source: Any) -> Any:
-    """Copy as much of one contiguous array as fits into another, as memmove does.
-
-    Slice assignment would cost checks, and seconds of compile time.
-    """
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        a, b = (context.make_array(t)(context, builder, v) for t, v in zip((to, source), values))
-        count = builder.select(builder.icmp_signed("<", a.nitems, b.nitems), a.nitems, b.nitems)
-        cgutils.raw_memmove(builder, a.data, b.data, count, b.itemsize)
-        return context.get_dummy_value()
-
-    if to.dtype == source.dtype and to.layout == source.layout == "C":
-        return types.none(to, source), emit
-    return None
 
 
 def counters(*names: str) -> np.dtype:

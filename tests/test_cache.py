@@ -26,7 +26,7 @@ def outer(x):
 def launch(tmp_path):
     package = tmp_path / "toy"
     package.mkdir()
-    for name in ("jit.py", "files.py"):
+    for name in ("jit.py", "files.py", "identity.py", "numba_private.py"):
         shutil.copy(ROOT / "bpnumba" / name, package)
     (package / "callee.py").write_text(CALLEE.format(1))
     (package / "caller.py").write_text(CALLER)

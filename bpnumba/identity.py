@@ -1,0 +1,141 @@
+"""A digest of what a function does: its code, and all that the code can reach.
+
+It names compiled kernels and stored runs, so that changed code never passes for the old. Comments,
+line numbers and the imports that a function does not use play no part.
+"""
+
+import hashlib
+import sys
+import sysconfig
+import uuid
+from collections.abc import Iterator
+from functools import cache
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+PLAIN = (bool, int, float, complex, str, bytes, range, np.generic, np.dtype, type(None), type(...))
+INSTALLED = tuple(sysconfig.get_paths()[kind] for kind in ("stdlib", "purelib", "platlib"))
+
+
+def identity(thing: Any) -> str:
+    """A hexadecimal digest of a function or any other object, the same in every process.
+
+    Other people's libraries count by name and version. An object whose state cannot be read, such
+    as an open file, makes a digest that never recurs.
+    """
+    home = _package(getattr(thing, "__module__", None))
+    words = _Reader({home, _package(__name__)}).words(thing)
+    return hashlib.sha256("\0".join(words).encode(errors="backslashreplace")).hexdigest()
+
+
+def names_in(code: CodeType) -> list[str]:
+    """The globals and attributes that code and its nested functions mention."""
+    nested = (each for each in code.co_consts if isinstance(each, CodeType))
+    return sorted({*code.co_names, *(name for each in nested for name in names_in(each))})
+
+
+def _package(module: str | None) -> str:
+    return (module or "builtins").partition(".")[0]
+
+
+@cache
+def is_installed(module: str | None) -> bool:
+    """Whether a module belongs to Python or to an installed library."""
+    package = _package(module)
+    file = getattr(sys.modules.get(package), "__file__", None) or ""
+    return package in sys.stdlib_module_names or (
+        package != "__main__" and file.startswith(INSTALLED)
+    )
+
+
+class _Reader:
+    def __init__(self, own_packages: set[str]) -> None:
+        self.own_packages = own_packages
+        self.open: list[int] = []  # the objects that are being read, so that cycles end
+        self.functions: dict[FunctionType, int] = {}  # each is read once
+
+    def words(self, thing: Any) -> Iterator[str]:
+        if isinstance(thing, PLAIN):
+            yield repr(thing)
+        elif id(thing) in self.open:
+            yield f"cycle {self.open.index(id(thing))}"
+        else:
+            self.open.append(id(thing))
+            yield f"({type(thing).__name__}"
+            for part in self._parts(thing):
+                yield from self.words(part)
+            yield ")"
+            self.open.pop()
+
+    def _is_library(self, module: str | None) -> bool:
+        return _package(module) not in self.own_packages and is_installed(module)
+
+    def _parts(self, thing: Any) -> list[Any]:
+        if isinstance(thing, np.ndarray) and thing.dtype.kind not in "OT":
+            return [thing.dtype, thing.shape, hashlib.sha256(thing.tobytes()).hexdigest()]
+        if isinstance(thing, tuple | list):
+            return list(thing)
+        if isinstance(thing, dict):
+            return list(thing.items())
+        if isinstance(thing, set | frozenset):
+            return sorted(map(identity, thing))
+        if isinstance(thing, CodeType):
+            return [thing.co_code, thing.co_consts, thing.co_names, thing.co_exceptiontable]
+        if isinstance(thing, ModuleType):
+            return [thing.__name__, _version(thing.__name__)]
+        if isinstance(thing, FunctionType) and not self._is_library(thing.__module__):
+            return self._function(thing)
+        if isinstance(thing, type) and not self._is_library(thing.__module__):
+            return self._class(thing)
+        if hasattr(thing, "__wrapped__") and not isinstance(thing, type):
+            return [thing.__wrapped__, getattr(thing, "targetoptions", None)]  # such as a kernel
+        if isinstance(thing, FunctionType | type) or _is_builtin(thing):
+            module = getattr(thing, "__module__", None)
+            return [module, thing.__qualname__, _version(module), *_cells(thing)]
+        try:
+            state = thing.__reduce_ex__(4)
+        except Exception:  # whatever a stranger's class raises, its state is out of reach
+            return [uuid.uuid4().hex]
+        return [list(each) if isinstance(each, Iterator) else each for each in state]
+
+    def _function(self, function: FunctionType) -> list[Any]:
+        if function in self.functions:
+            return [self.functions[function]]
+        self.functions[function] = len(self.functions)
+        names = names_in(function.__code__)
+        reached = [function.__globals__[name] for name in names if name in function.__globals__]
+        reached += _cells(function)
+        imported = [sys.modules[name] for name in names if name in sys.modules]
+        modules = [each for each in reached + imported if isinstance(each, ModuleType)]
+        for module in modules:  # which grows, as in `package.module.function`
+            if not self._is_library(module.__name__):
+                members = [vars(module)[name] for name in names if name in vars(module)]
+                modules += [m for m in members if isinstance(m, ModuleType) and m not in modules]
+                reached += members
+        return [function.__code__, function.__defaults__, function.__kwdefaults__, reached]
+
+    def _class(self, kind: type) -> list[Any]:
+        if issubclass(kind, tuple) and hasattr(kind, "_fields"):
+            return [kind.__module__, kind.__qualname__, kind._fields]
+        members = {
+            name: getattr(member, "fget", member)
+            for name, member in vars(kind).items()
+            if isinstance(member, FunctionType) or not name.startswith(("__", "_abc"))
+        }
+        return [kind.__qualname__, kind.__bases__, members]
+
+
+def _is_builtin(thing: Any) -> bool:
+    """Whether this is a compiled function, and not a method that is bound to some state."""
+    owner = getattr(thing, "__self__", None)
+    return isinstance(thing, BuiltinFunctionType) and isinstance(owner, ModuleType | type | None)
+
+
+def _cells(function: Any) -> list[Any]:
+    return [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+
+
+def _version(module: str | None) -> str:
+    return str(getattr(sys.modules.get(_package(module)), "__version__", ""))
