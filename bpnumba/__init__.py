@@ -7,21 +7,21 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that the command line starts without Numba or scikit-learn.
 _HOMES = {
-    "run": "experiment",
+    "run": "experiments.grid",
     "Problem": "problems",
     "InputError": "errors",
     "BPRegressor": "estimators",
     "BPClassifier": "estimators",
     "Model": "model",
-    "fit_push": "pangea",
-    "push_problem": "push_tasks",
+    "fit_push": "push.search",
+    "push_problem": "push.tasks",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'bpnumba' has no attribute {name!r}")
-    from .errors import extras
+    from bpnumba.errors import extras
 
     with extras():
         return getattr(import_module(f".{_HOMES[name]}", __name__), name)

@@ -1,6 +1,6 @@
 """What a guided search may spend: work, so that a seed repeats exactly, or else time."""
 
-from .clock import Clock
+from bpnumba.kernels.clock import Clock
 
 WORK_PER_SECOND = 1e9
 LONGEST_SLICE = 0.01  # seconds

@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields, replace
 from pkgutil import resolve_name
 from typing import Any
 
-from .errors import InputError, lookup
-from .objectives import OBJECTIVES
-from .push_tasks import CASES, LANES
-from .settings import Settings, setting
+from bpnumba.bpgp.objectives import OBJECTIVES
+from bpnumba.errors import InputError, lookup
+from bpnumba.push.tasks import CASES, LANES
+from bpnumba.settings import Settings, setting
 
 # A researcher's own learner: from the trace table [test, node] and the target, to the model's
 # error (from 0 to 1), its size and the columns that it uses.
@@ -20,7 +20,7 @@ SPARSITIES = ("none", "tied_best", "two_ends")
 class TreeSettings(Settings):
     """Tree GP and BPGP. docs/method.md gives the reason for each default."""
 
-    SEARCHES = {"discrete": "evolve", "regression": "evolve"}
+    SEARCHES = {"discrete": "bpgp.evolve", "regression": "bpgp.evolve"}
 
     population: int = setting(100, "programs in a generation", (1, 100_000))
     generations: int = setting(250, "generations after the random first one", (1, 10**9))
@@ -91,7 +91,7 @@ class TreeSettings(Settings):
 class GuidedSettings(Settings):
     """BPGPX."""
 
-    SEARCHES = {"discrete": "guided_discrete", "regression": "guided_regression"}
+    SEARCHES = {"discrete": "guided_discrete.search", "regression": "guided_regression.search"}
 
     effort: float = setting(1.0, "the budget of work; 1 is about a second", (0.001, 1e6))
 
@@ -100,7 +100,7 @@ class GuidedSettings(Settings):
 class PushSettings(Settings):
     """The defaults are plain Push."""
 
-    SEARCHES = {"push": "pangea"}
+    SEARCHES = {"push": "push.search"}
 
     population: int = setting(1000, "programs in a generation", (2, 100_000))
     generations: int = setting(50, "generations after the random first one", (1, 10**9))

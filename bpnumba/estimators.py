@@ -11,13 +11,13 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from . import exports
-from .configs import configure
-from .errors import InputError, lookup
-from .fitting import Fit
-from .interpret import predictions
-from .model import Model
-from .settings import number
+from bpnumba.configs import configure
+from bpnumba.errors import InputError, lookup
+from bpnumba.export import source as exports
+from bpnumba.fitting.fit import Fit
+from bpnumba.kernels.interpret import predictions
+from bpnumba.model import Model
+from bpnumba.settings import number
 
 MANY_ROWS = 100_000  # from here on, `predict` looks for NaN only in the columns that it reads
 

@@ -17,11 +17,14 @@ from types import FrameType
 # Workers are processes, so threads inside NumPy would only fight them for the cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-from . import __version__, catalog, configs, experiment, model_commands, slurm, summary
-from .errors import InputError, extras
-from .records import Record
-from .settings import assignments, number
-from .workers import cores
+from bpnumba import __version__, configs
+from bpnumba.cli import model_commands
+from bpnumba.errors import InputError, extras
+from bpnumba.experiments import benchmarks, slurm, summary
+from bpnumba.experiments import grid as experiment
+from bpnumba.experiments.records import Record
+from bpnumba.settings import assignments, number
+from bpnumba.support.workers import cores
 
 SHORTHANDS = {"population": "P", "generations": "G", "time": "SECONDS"}
 log = logging.getLogger("bpnumba")
@@ -124,13 +127,15 @@ def list_names(_: argparse.Namespace) -> None:
         print(textwrap.fill(text, 100, initial_indent=f"  {title:16}", subsequent_indent=" " * 18))
 
     print("Problems, by group:")
-    for group, names in catalog.GROUPS.items():
+    for group, names in benchmarks.GROUPS.items():
         members = "boolean, categorical, regression" if group == "paper" else " ".join(names)
         paragraph(group, members)
     print("\nMore problems:")
-    for family, (_target, widths) in catalog.BOOLEAN.items():
+    for family, (_target, widths) in benchmarks.BOOLEAN.items():
         paragraph(f"{family}N", f"N = {', '.join(map(str, widths))}")
-    paragraph("terms", " ".join(n for n in catalog.TERM_NAMES if n not in catalog.GROUPS["paper"]))
+    paragraph(
+        "terms", " ".join(n for n in benchmarks.TERM_NAMES if n not in benchmarks.GROUPS["paper"])
+    )
     print("\nConfigurations:")
     for name, about in configs.ABOUT.items():
         paragraph(name, about)
@@ -146,7 +151,7 @@ def list_names(_: argparse.Namespace) -> None:
 
 
 def write_report(arguments: argparse.Namespace) -> None:
-    from . import report
+    from bpnumba.experiments import report
 
     source = arguments.source
     if arguments.json:
@@ -158,12 +163,12 @@ def write_report(arguments: argparse.Namespace) -> None:
 
 
 def explain_program(arguments: argparse.Namespace) -> None:
-    names = catalog.problem_names(arguments.problem)
+    names = benchmarks.problem_names(arguments.problem)
     if len(names) > 1:
         raise InputError(f"explain takes one problem, and {arguments.problem!r} is {len(names)}")
-    config = "PANGEA" if catalog.domain_of(names[0]) == "push" else "BPGP4A"
+    config = "PANGEA" if benchmarks.domain_of(names[0]) == "push" else "BPGP4A"
     [(setup, seed)] = experiment.plan(names[0], config, 1, arguments.seed, _changes(arguments))
-    from .explain import explain
+    from bpnumba.experiments.explain import explain
 
     print(explain(setup, seed, arguments.program))
 

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .errors import InputError
-from .files import write_atomically
-from .instructions import ARITHMETIC, CONSTANT, Instruction, numbered, operation
-from .programs import Program
+from bpnumba.errors import InputError
+from bpnumba.instructions import ARITHMETIC, CONSTANT, Instruction, numbered, operation
+from bpnumba.programs import Program
+from bpnumba.support.files import write_atomically
 
 FORMAT = 1
 MAX_BYTES = 64 << 20

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .instructions import ARITHMETIC, Instruction
-from .programs import Program
+from bpnumba.instructions import ARITHMETIC, Instruction
+from bpnumba.programs import Program
 
 # The paper counts a smaller difference as none; a larger one, or NaN, counts as the bound.
 LEAST_ERROR, GREATEST_ERROR = 1e-15, 1e15

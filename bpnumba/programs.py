@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from .errors import InputError
-from .instructions import ARITHMETIC, ATOM, CONSTANT, POWER, SIGN, Instruction
+from bpnumba.errors import InputError
+from bpnumba.instructions import ARITHMETIC, ATOM, CONSTANT, POWER, SIGN, Instruction
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, ClassVar
 
-from .errors import InputError, lookup
+from bpnumba.errors import InputError, lookup
 
 
 def setting(default: Any, meaning: str, allowed: tuple[Any, ...] = ()) -> Any:

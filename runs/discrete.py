@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from bpnumba import algebras, catalog, guided_discrete
-from bpnumba.clock import Clock
 from bpnumba.configs import GuidedSettings
 from bpnumba.errors import InputError
+from bpnumba.experiments import benchmarks
+from bpnumba.fitting import algebras
+from bpnumba.guided_discrete import search as guided_discrete
 from bpnumba.instructions import operation
+from bpnumba.kernels.clock import Clock
 from tests import naive
 
 from .publish import SEED, publish, table
@@ -48,7 +50,7 @@ def solves(program, problem):
 
 def measure(name, settings, seeds):
     """The sizes of the solutions, and the longest run's seconds."""
-    problem, sizes, longest = catalog.benchmark(name), [], 0
+    problem, sizes, longest = benchmarks.benchmark(name), [], 0
     for seed in seeds:
         clock = Clock()
         program = guided_discrete.search(problem, settings, seed).program
@@ -96,9 +98,9 @@ def primal_algebras(count, seed):
 
 
 def targets(runs, seed):
-    names, seeds = catalog.problem_names("boolean,categorical"), range(seed, seed + runs)
+    names, seeds = benchmarks.problem_names("boolean,categorical"), range(seed, seed + runs)
     results = {name: measure(name, SECOND, seeds) for name in names}
-    wider = {name: measure(name, SECOND, seeds[:1]) for name in catalog.problem_names(WIDER)}
+    wider = {name: measure(name, SECOND, seeds[:1]) for name in benchmarks.problem_names(WIDER)}
     seconds = primal_algebras(10 * runs, seed)
     means = {name: float(np.mean(sizes)) for name, (sizes, _) in results.items()}
     solved = sum(len(sizes) for sizes, _ in results.values())

@@ -15,17 +15,18 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from bpnumba import catalog, front, generalisation, guided_regression, remodelling
 from bpnumba.configs import GuidedSettings
-from bpnumba.formulas import read
-from bpnumba.generalisation import Judge
-from bpnumba.guided_regression import INSTRUCTIONS, Run
-from bpnumba.linear import Regression
+from bpnumba.experiments import benchmarks
+from bpnumba.guided_regression import front, generalisation, remodelling
+from bpnumba.guided_regression import search as guided_regression
+from bpnumba.guided_regression.formulas import EXACT, FURTHER, feynman, program_error, read, sampled
+from bpnumba.guided_regression.generalisation import Judge
+from bpnumba.guided_regression.remodelling import Learner
+from bpnumba.guided_regression.search import INSTRUCTIONS, Run
+from bpnumba.guided_regression.term_pool import Supply
+from bpnumba.kernels.linear import Regression
 from bpnumba.problems import Problem
-from bpnumba.remodelling import Learner
-from bpnumba.term_pool import Supply
 
-from .formulas import EXACT, FURTHER, feynman, program_error, sampled
 from .publish import SEED, publish, table
 
 EFFORT, SPLITS = 0.5, 2
@@ -71,7 +72,7 @@ def fit(problem, seed, until_exact):
 
 
 def recovery(folder):
-    sets = [[catalog.benchmark(name) for name in catalog.FORMULAS]]
+    sets = [[benchmarks.benchmark(name) for name in benchmarks.FORMULAS]]
     sets += [[sampled(law, SEED) for law in laws.values()] for laws in (feynman(folder), FURTHER)]
 
     def recovered(problem):

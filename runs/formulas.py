@@ -15,12 +15,13 @@ from statistics import median
 
 import numpy as np
 
-from bpnumba import catalog, guided_regression
 from bpnumba.configs import GuidedSettings
-from bpnumba.generalisation import fitted
+from bpnumba.experiments import benchmarks
+from bpnumba.guided_regression import search as guided_regression
+from bpnumba.guided_regression.generalisation import fitted
+from bpnumba.guided_regression.tuning import Rows, tune
 from bpnumba.instructions import PAPER_ARITHMETIC
 from bpnumba.problems import Problem
-from bpnumba.tuning import Rows, tune
 from tests import naive
 
 from .publish import SEED, publish, table
@@ -148,7 +149,7 @@ def main():
         memory = fresh.apply(peak_megabytes, [1 if options.size else 5])
 
     seeds = range(seed, seed + (1 if options.size else 4))
-    paper = [(catalog.benchmark(n), s) for n in list(catalog.FORMULAS)[part] for s in seeds]
+    paper = [(benchmarks.benchmark(n), s) for n in list(benchmarks.FORMULAS)[part] for s in seeds]
     results = duels(paper, 2)
     missed = {"The paper's": [p.name for (p, _), r in zip(paper, results) if r[1] >= EXACT]}
     rows = [["the paper's 17 formulas, 2 s", len(paper), *recovered(results), "95% of runs"]]

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.stats import fisher_exact
 
 import bpnumba
-from bpnumba.push_tasks import NAMES
+from bpnumba.push.tasks import NAMES
 
 from .commands import command
 from .publish import SEED, publish, table
@@ -88,7 +88,7 @@ def command_line(runs):
 def tree_run_loads_push():
     script = (
         "import sys, bpnumba; bpnumba.run('Mux6', 'BPGP4A', 1, progress=False, generations=1);"
-        "print('bpnumba.push' in sys.modules)"
+        "print('bpnumba.push.machine' in sys.modules)"
     )
     return subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "True"
 

@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 from statistics import fmean
 
-from bpnumba import store
-from bpnumba.workers import cores
+from bpnumba.experiments import store
+from bpnumba.support.workers import cores
 
 from .commands import command
 from .publish import HERE, SEED, publish, table

@@ -19,12 +19,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import bpnumba
-from bpnumba.catalog import GROUPS, benchmark
-from bpnumba.clock import Clock
+from bpnumba.experiments.benchmarks import GROUPS, benchmark
+from bpnumba.experiments.records import name_of
 from bpnumba.instructions import PAPER_ARITHMETIC
+from bpnumba.kernels.clock import Clock
 from bpnumba.problems import Problem
-from bpnumba.push_tasks import task
-from bpnumba.records import name_of
+from bpnumba.push.tasks import task
 
 from . import rivals
 from .commands import command

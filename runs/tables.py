@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 from bpnumba import BPClassifier, BPRegressor
-from bpnumba.clock import Clock
+from bpnumba.kernels.clock import Clock
 
 from .publish import SEED, publish, table
 from .rivals import tuned_operon

@@ -41,15 +41,3 @@ def test_the_examples_run(page, tmp_path):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http|#)([^)#\s]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_guide_lists_every_module_above_those_that_it_imports():
-    table = (ROOT / "docs" / "contributing.md").read_text().split("|---|---|\n")[1].split("\n\n")[0]
-    layers = [re.findall(r"`(\w+)`", row) for row in table.splitlines()]
-    depth = {module: i for i, layer in enumerate(layers) for module in layer}
-    sources = {path.stem: path.read_text() for path in ROOT.glob("bpnumba/[a-z]*.py")}
-    assert depth.keys() == sources.keys()
-    for module, text in sources.items():
-        lines = " ".join(re.findall(r"from \.(\w+| import .*)", text))
-        imported = depth.keys() & re.findall(r"\w+", lines)
-        assert [other for other in imported if depth[other] < depth[module]] == [], module

@@ -15,8 +15,11 @@ import sympy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bpnumba import InputError, Model, exports, interpret, wording
+from bpnumba import InputError, Model
+from bpnumba.export import source as exports
+from bpnumba.export import text as wording
 from bpnumba.instructions import ARITHMETIC
+from bpnumba.kernels import interpret
 from bpnumba.model import Input
 from bpnumba.programs import Program
 

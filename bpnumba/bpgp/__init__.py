@@ -1,0 +1,1 @@
+"""The 2014 paper: tree GP and BPGP. Start with `evolve`, and follow it downwards."""

@@ -1,0 +1,1 @@
+"""BPGPX for truth tables: resubstitution in a graph of AND gates."""

@@ -1,0 +1,1 @@
+"""Grids of runs: the benchmarks, their records, and the report on them."""

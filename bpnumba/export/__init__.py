@@ -1,0 +1,1 @@
+"""Models as text, source code and netlists."""

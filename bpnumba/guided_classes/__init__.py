@@ -1,0 +1,1 @@
+"""BPGPX for classes: description-length trees and sparse logistic scores."""

@@ -1,0 +1,1 @@
+"""BPGPX for Boolean and categorical problems: semantic backpropagation over a library."""

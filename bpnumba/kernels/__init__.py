@@ -1,0 +1,1 @@
+"""The compiled parts that searches share: interpreters, tree learners and containers."""

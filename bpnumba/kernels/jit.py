@@ -1,0 +1,106 @@
+"""How kernels are compiled, and the few primitives that Numba lacks."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import intrinsic, overload
+from numpy.typing import DTypeLike
+
+from bpnumba.kernels.numba_private import cache_safely, compile_options
+from bpnumba.kernels.numba_private import copy as copy
+from bpnumba.kernels.numba_private import fma as fma
+from bpnumba.kernels.numba_private import lowest_bit as lowest_bit
+from bpnumba.kernels.numba_private import popcount as popcount
+
+CACHE_LINE = 64  # bytes
+ZERO, ONE, ONES = np.uint64(0), np.uint64(1), ~np.uint64(0)  # a signed one would make floats
+wide: Any = np.int64  # for numbers read from narrow arrays, so that kernels keep one signature
+
+
+def kernel(
+    function: Any = None, *, allocates: bool = False, inline: bool = False, reorder: bool = False
+) -> Any:
+    """Compile a module-level function on its first call, and keep the code for later starts.
+
+    Unless a kernel `allocates` (or returns) arrays it counts no references, which makes views and
+    tuples of arrays free. `reorder` lets float sums vectorise; NaN and infinity keep their meaning.
+    """
+    if function is None:
+        return partial(kernel, allocates=allocates, inline=inline, reorder=reorder)
+    compiled = numba.njit(
+        function,
+        error_model="numpy",
+        fastmath={"reassoc", "contract"} if reorder else False,
+        forceinline=inline,
+        nogil=True,
+        **compile_options(allocates),
+    )
+    cache_safely(compiled)
+    return compiled
+
+
+def _renamed(closure: Callable[..., Any], *marks: object) -> Callable[..., Any]:
+    """Compiled code is linked by name. Numba tells namesakes apart by a count that differs from
+    process to process, so in cached code one closure of a factory could stand in for another.
+    """
+    closure.__qualname__ += "".join(f".{mark}" for mark in marks)
+    return closure
+
+
+def by_class(kernels: dict[type, Any]) -> Any:
+    """A function for kernels to call, which picks its code by the class of its first argument.
+
+    The choice is made while compiling, so a run compiles nothing of another domain.
+    """
+
+    def generic(*arguments: Any) -> Any:
+        return kernels[type(arguments[0])](*arguments)
+
+    @overload(generic, strict=False, jit_options={"forceinline": True, **compile_options(False)})
+    def _(*arguments: Any) -> Any:
+        chosen = kernels[arguments[0].instance_class]
+        return _renamed(lambda *arguments: chosen(*arguments), chosen.__module__, chosen.__name__)
+
+    return generic
+
+
+def switch(functions: Sequence[Callable[..., None]]) -> Any:
+    """A jump table for kernels: `switch(functions)(i, arguments)` is `functions[i](*arguments)`."""
+    functions = [_renamed(function, case) for case, function in enumerate(functions)]
+
+    @intrinsic
+    def jump(_: Any, index: Any, arguments: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            done = builder.append_basic_block()
+            table = builder.switch(values[0], done)
+            for case, function in enumerate(functions):
+                block = builder.append_basic_block()
+                table.add_case(values[0].type(case), block)
+                builder.position_at_end(block)
+                unpacked = [builder.extract_value(values[1], i) for i in range(len(arguments))]
+                context.compile_internal(builder, function, types.none(*arguments), unpacked)
+                builder.branch(done)
+            builder.position_at_end(done)
+            return context.get_dummy_value()
+
+        return types.none(index, arguments), emit
+
+    return jump
+
+
+def counters(*names: str) -> np.dtype:
+    """A record of integers: how kernels share numbers that change."""
+    return np.dtype([(name, np.int64) for name in names], align=True)
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike = float) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector load or store straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)

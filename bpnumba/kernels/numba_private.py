@@ -1,0 +1,150 @@
+"""All use of Numba's private interfaces: a safe cache, calls by address, machine instructions.
+
+setup.cfg pins Numba's minor version for the sake of this file alone.
+"""
+
+import hashlib
+import os
+import pickle
+import sys
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import caching, cgutils, compiler, serialize
+from numba.extending import intrinsic
+from platformdirs import user_cache_path
+
+from bpnumba.support.files import write_atomically
+from bpnumba.support.identity import identity
+
+CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path()) / "bpnumba"
+
+
+class _Cache(caching.NullCache):
+    """One checksummed file for each kernel and signature, named by all that shapes its code.
+
+    Numba's own cache misses edits to callees, and has an index that rival processes can corrupt.
+    With no index, and files that appear atomically, this one needs no lock.
+    """
+
+    def __init__(self, compiled: Any) -> None:
+        self.compiled = compiled
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        function = self.compiled.py_func
+        tools = (sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK)
+        arguments = [_described(kind) for kind in signature]
+        key = (
+            function.__module__,
+            identity(self.compiled),
+            arguments,
+            tools,
+            codegen.magic_tuple(),
+        )
+        name = "".join(filter(str.isalnum, function.__name__))[:40]
+        return CACHE / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()}"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        try:
+            stored = zlib.decompress(self._path(signature, context.codegen()).read_bytes())
+        except (OSError, zlib.error):
+            return None
+        return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if compiled.library.has_dynamic_globals:  # addresses that hold in this process only
+            return
+        with suppress(OSError):  # with nowhere to write, the next start merely compiles again
+            CACHE.mkdir(parents=True, exist_ok=True, mode=0o700)
+            stored = zlib.compress(serialize.dumps(compiled._reduce()), 1)
+            write_atomically(self._path(signature, compiled.codegen), stored)
+
+
+def _described(kind: Any) -> Any:
+    """A type with the names of its fields, which its own text leaves out."""
+    if not isinstance(kind, types.BaseTuple):
+        return str(kind)
+    return identity(getattr(kind, "instance_class", None)), [_described(each) for each in kind]
+
+
+def compile_options(allocates: bool) -> dict[str, Any]:
+    """The options of `numba.njit` that are not public."""
+    return {"no_cfunc_wrapper": True, "_nrt": allocates}
+
+
+def cache_safely(compiled: Any) -> None:
+    """Keep the code of a function from `numba.njit` for later processes."""
+    compiled._cache = _Cache(compiled)
+
+
+def address_of(compiled: Any, arguments: tuple[Any, ...]) -> int:
+    """Where the machine code of a function from `numba.njit` starts, for these argument types."""
+    compiled.compile(arguments)
+    result = compiled.overloads[arguments]
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+
+def caller(arguments: tuple[Any, ...]) -> Any:
+    """For kernels: `call(address, values)` runs code that takes `arguments` and returns None."""
+    names = [str(kind) for kind in arguments]  # the cache's key reads these, not Numba's objects
+
+    @intrinsic
+    def call(_: Any, address: Any, values: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, given: Any) -> Any:
+            convention = context.call_conv
+            pointer = convention.get_function_type(types.none, values).as_pointer()
+            callee = builder.inttoptr(given[0], pointer)
+            unpacked = cgutils.unpack_tuple(builder, given[1])
+            status, _ = convention.call_function(builder, callee, types.none, values, unpacked)
+            with cgutils.if_unlikely(builder, status.is_error):
+                convention.return_status_propagate(builder, status)
+            return context.get_dummy_value()
+
+        return (types.none(address, values), emit) if list(map(str, values)) == names else None
+
+    return call
+
+
+@intrinsic
+def popcount(_: Any, word: Any) -> Any:
+    """The number of set bits in a 64-bit word, as a signed integer."""
+    return types.int64(types.uint64), lambda _, builder, __, values: builder.ctpop(*values)
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The position of a 64-bit word's lowest set bit; 64 if it has none."""
+    return types.int64(types.uint64), lambda _, builder, __, values: builder.cttz(
+        *values, cgutils.false_bit
+    )
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, rounded once."""
+    real = types.float64
+    return real(real, real, real), lambda _, builder, __, values: builder.fma(*values)
+
+
+@intrinsic
+def copy(_: Any, to: Any, source: Any) -> Any:
+    """Copy as much of one contiguous array as fits into another, as memmove does.
+
+    Slice assignment would cost checks, and seconds of compile time.
+    """
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        a, b = (context.make_array(t)(context, builder, v) for t, v in zip((to, source), values))
+        count = builder.select(builder.icmp_signed("<", a.nitems, b.nitems), a.nitems, b.nitems)
+        cgutils.raw_memmove(builder, a.data, b.data, count, b.itemsize)
+        return context.get_dummy_value()
+
+    if to.dtype == source.dtype and to.layout == source.layout == "C":
+        return types.none(to, source), emit
+    return None

@@ -1,0 +1,1 @@
+"""The 2013 paper: Push programs, and PANGEA."""

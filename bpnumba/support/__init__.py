@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of programs: files, worker processes, digests and text."""

@@ -1,0 +1,243 @@
+import shutil
+import subprocess
+
+import naive_circuits as naive
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bpnumba.circuits import and_graphs
+from bpnumba.circuits import search as circuits
+from bpnumba.circuits.and_graphs import Graph, decision_diagram, tidy
+from bpnumba.circuits.resubstitution import anneal, best_of, new_net
+from bpnumba.configs import GuidedSettings
+from bpnumba.errors import InputError
+from bpnumba.export import netlists
+from bpnumba.kernels.rng import seeded
+from bpnumba.model import Model
+from bpnumba.readers.truth_tables import FREE, TruthTable, read_pla, read_truth
+
+SEEDS = st.integers(0, 2**32)
+ADDER = ".i 3\n.o 2\n.ilb a b cin\n.ob sum carry\n.p 7\n"
+ADDER += "100 10\n010 10\n001 10\n111 10\n11- 01\n1-1 01\n-11 01\n.e\n"
+# Outputs that are constant, an input, an inverted input and the same gate twice.
+ODD = (
+    ".i 4\n.o 6\n.ilb module a<3> N0 un`used//é\n.ob 0 a\\ .x wire x#y x_y\n"
+    "---- 010000\n1--- 001000\n0--- 000100\n-11- 000011\n"
+)
+
+
+@pytest.fixture(scope="module")
+def write(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("circuits")
+
+    def write(text, name="table.pla"):
+        (folder / name).write_bytes(text.encode())
+        return folder / name
+
+    return write
+
+
+def fit(path, effort=0.02, seed=0):
+    return list(circuits.fit(path, GuidedSettings(effort=effort), seed))[-1]
+
+
+def sets(values):
+    return [
+        tuple(sum(1 << r for r in np.flatnonzero(v == b).tolist()) for b in (1, 0)) for v in values
+    ]
+
+
+def columns(graph):
+    nodes = [0, *naive.variables(graph.inputs)]
+    for a, b in graph.gates.tolist():
+        nodes.append((nodes[a >> 1] ^ -(a & 1)) & (nodes[b >> 1] ^ -(b & 1)))
+    return [nodes[literal >> 1] ^ -(literal & 1) for literal in graph.outputs.tolist()]
+
+
+def random_values(random, most_inputs):
+    shape = random.integers(1, 4), 1 << random.integers(1, most_inputs + 1)
+    return random.choice([0, 1, FREE], shape, p=random.dirichlet([1, 1, 1])).astype(np.int8)
+
+
+@given(SEEDS, st.sampled_from(["f", "r", "fd", "fr", "dr", "fdr"]))
+def test_each_type_of_pla_means_what_its_twin_reads(write, seed, kind):
+    random = np.random.default_rng(seed)
+    rows = [
+        [*random.choice([*"0011-2"], 5), " ", *random.choice([*"01-~234"], 2)] for _ in range(5)
+    ]
+    text = f".i 5\n.o 2\n.type {kind}\n" + "\n".join(map("".join, rows))
+    if "f" in kind and "r" in kind and any(a & b for a, b in naive.pla(text.replace(kind, "fr"))):
+        with pytest.raises(InputError, match=r"line \d: the row contradicts line \d"):
+            read_pla(write(text))
+    else:
+        assert sets(read_pla(write(text)).values) == naive.pla(text)
+
+
+def test_the_first_digit_of_a_truth_file_is_the_row_of_all_ones(write):
+    table = read_truth(write("1000\r\n\n# a alone\n1010\n", "two.truth"))
+    assert table.inputs == ["a", "b"] and table.values.tolist() == [[0, 0, 0, 1], [0, 1, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + ADDER.replace("\n", "\r\n"),
+        ADDER.replace("\n", "\r"),
+        "# an adder\n\n" + ADDER.replace("\n", "  # so\n\n"),
+        ADDER.replace(" 10", "|1 0").replace("11- 01", "11\n-\t0\n1"),
+        ADDER.replace("b cin", "b\n  cin").replace(".p 7", ".phase 01") + "notes after the end",
+        ADDER.replace(".e\n", ""),
+    ],
+)
+def test_layout_changes_nothing(write, text):
+    table = read_pla(write(text))
+    assert table[:2] == (["a", "b", "cin"], ["sum", "carry"])
+    assert table.values.tolist() == [[0, 1, 1, 0, 1, 0, 0, 1], [0, 0, 0, 1, 0, 1, 1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text", "message"),
+    [
+        (".pla", ADDER.replace("010 10", "01 10"), "line 7: the row has 4 characters"),
+        (".pla", ADDER.replace("010 10", "0100 10"), "line 7: the row has 6 characters"),
+        (".pla", ADDER.replace("010 10", "0x0 10"), "line 7: 'x'"),
+        (".pla", ADDER[:-5], "line 12: the row has 4"),
+        (".pla", ADDER[:-10], "line 11: the file is cut off, after 6 of 7 rows"),
+        (".pla", ADDER.replace("sum", "a"), "line 4: two columns have the name 'a'"),
+        (".pla", ADDER.replace(" cin", ""), "line 3: .ilb has 2 names"),
+        (".pla", ".i 2\n.o 1\n.type fr\n1- 1\n00 0\n-1 0", "line 6: the row contradicts line 4"),
+        (".pla", ".i 130\n.o 1\n", "line 1: 130 inputs"),
+        (".pla", ".i 20\n.o 99999999999\n", "line 2: 99,999,999,999 outputs"),
+        (".pla", ".i two\n.o 1\n", "line 1: .i must be a whole number"),
+        (".pla", ".mv 3 1 2 2\n", "line 1: .mv is not"),
+        (".pla", ".i 1\n.o 1\n.type q\n1 1", "line 3: .type must"),
+        (".pla", "11 1\n", "line 1: the keywords .i and .o"),
+        (".pla", "", "ends without"),
+        (".pla", ".\0i\0", "line 1: this is not UTF-8"),
+        (".truth", "0110\n01\n", "line 2: 2 digits, not the 4"),
+        (".truth", "011\n", "line 1: 3 digits"),
+        (".truth", "0120\n", "line 1: '2'"),
+        (".truth", "\n", "no truth table"),
+    ],
+)
+def test_bad_input_is_named(write, suffix, text, message):
+    with pytest.raises(InputError, match=message):
+        fit(write(text, f"bad{suffix}"))
+
+
+def test_too_large_a_circuit_is_refused(write, monkeypatch):
+    monkeypatch.setattr(and_graphs, "MAX_GATES", 5)
+    with pytest.raises(InputError, match="limit of 5 gates"):
+        fit(write(ADDER))
+
+
+@given(SEEDS, st.floats(0, 2))
+def test_the_first_circuit_is_right_and_annealing_keeps_it_so(seed, heat):
+    random = np.random.default_rng(seed)
+    values = random_values(random, 10)
+    graph = decision_diagram(values, random)
+    assert naive.meets(columns(graph), sets(values))
+    rows = circuits._rows(TruthTable(range(graph.inputs), [], values), random)
+    net = new_net(graph, rows.inputs, rows.cares)
+    anneal(net, heat, 2_000_000, seeded(seed))
+    assert naive.meets(columns(best_of(net)), sets(values))
+    assert len(best_of(net).gates) <= len(graph.gates)
+    now = net.columns[net.outputs >> 1] ^ -(net.outputs[:, None] & 1).astype(np.uint64)
+    assert not ((now ^ rows.ones) & rows.cares).any()
+
+
+@given(SEEDS)
+def test_tidying_keeps_the_function_and_leaves_no_idle_or_trivial_gate(seed):
+    random = np.random.default_rng(seed)
+    gates = np.array([random.integers(2 * node, size=2) for node in range(4, 30)])
+    graph = tidy(before := Graph(3, gates, random.integers(60, size=3)))
+    assert columns(graph) == columns(before)
+    pairs = {frozenset(pair) for pair in graph.gates.tolist() if 0 != pair[0] >> 1 != pair[1] >> 1}
+    read = {*(graph.gates.ravel() >> 1), *(graph.outputs >> 1)}
+    assert len(pairs) == len(graph.gates) and read >= {*range(4, 4 + len(pairs))}
+
+
+def test_a_wrong_circuit_is_never_returned(write, monkeypatch):
+    monkeypatch.setattr(circuits, "tidy", lambda graph: graph._replace(outputs=graph.outputs ^ 1))
+    with pytest.raises(RuntimeError):
+        fit(write(ADDER))
+
+
+def test_a_full_adder_shares_its_seven_gates_and_survives_its_file(write):
+    model = Model.from_json(fit(write(ADDER)).to_json())
+    assert circuits.summary(model).startswith("7 AND nodes")
+    assert naive.meets(naive.blif(netlists.blif(model)), naive.pla(ADDER))
+    predicted = model.predict({"a": [0, 1, 1], "b": [1, 1, 1], "cin": [0, 0, 1]})
+    assert {k: "".join(v) for k, v in predicted.items()} == {"sum": "101", "carry": "011"}
+
+
+@pytest.mark.parametrize("rows", ["11 1\n10 -\n", "-- -\n", "-- 1\n", ".e\n"])
+def test_dont_cares_and_constants_need_no_gate(write, rows):
+    model = fit(write(text := f".i 2\n.o 1\n{rows}"))
+    assert circuits.summary(model).startswith("0 AND")
+    assert naive.meets(naive.blif(netlists.blif(model)), naive.pla(text))
+
+
+def test_a_seed_repeats(write):
+    path = write(f"{3**160:0256b}\n", "random.truth")
+    assert fit(path).to_json() == fit(path).to_json() != fit(path, seed=1).to_json()
+
+
+def test_any_port_name_becomes_a_distinct_legal_one(write):
+    text = netlists.blif(fit(write(ODD)))
+    assert ".inputs module a<3> N0 un`used//é\n.outputs 0 a_ _x wire x_y_ x_y\n" in text
+    assert naive.meets(naive.blif(text), naive.pla(ODD.replace("x#y", "")))
+
+
+@pytest.mark.skipif(not naive.ABC, reason="needs ABC")
+@pytest.mark.parametrize(
+    ("name", "text", "read"),
+    [
+        ("adder.pla", ADDER, "read_pla"),
+        (
+            "wide.pla",
+            ".i 11\n.o 11\n1-0-1-0-1-0 10101010101\n-1-1-0-0-1- 11001100110\n",
+            "read_pla",
+        ),
+        ("random.truth", f"{3**40:064b}\n{5**27:064b}\n", "read_truth -xf"),
+    ],
+)
+def test_abc_proves_the_blif_equal_and_counts_the_same_gates(write, name, text, read):
+    model = fit(path := write(text, name))
+    netlist = write(netlists.blif(model), "out.blif")
+    assert "are equivalent" in naive.abc(f"{read} {path}; strash; cec {netlist}")
+    assert circuits.summary(model).startswith(f"{naive.and_nodes(f'read {netlist}; strash')} AND")
+
+
+@pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
+@pytest.mark.parametrize("text", [ADDER, ODD])
+def test_a_simulator_agrees_with_the_verilog(write, text):
+    model = fit(write(text))
+    inputs, outputs = len(model.inputs), len(model.outputs)
+    ports = ", ".join([f"row[{i}]" for i in range(inputs)] + [f"y[{i}]" for i in range(outputs)])
+    bench = f"""module bench; integer row; wire [0:{outputs - 1}] y; circuit c({ports});
+        initial for (row = 0; row < {2**inputs}; row = row + 1) #1 $display("%b", y); endmodule"""
+    source = write(netlists.verilog(model) + bench, "out.v")
+    subprocess.run(["iverilog", "-g2012", "-o", source.with_suffix(""), source], check=True)
+    lines = subprocess.check_output(["vvp", source.with_suffix("")], text=True).split()
+    simulated = [int("".join(bits), 2) for bits in zip(*reversed(lines))]
+    assert naive.meets(simulated, naive.pla(text))
+
+
+def test_no_move_leaves_a_gate_that_reads_a_dropped_one():
+    """Majority needs no adder's last sum, so its first circuit has idle gates."""
+    values = (np.bitwise_count(np.arange(512)) > 4).astype(np.int8)[None]
+    random = np.random.default_rng(0)
+    rows = circuits._rows(TruthTable(range(9), [], values), random)
+    graph = decision_diagram(values, random, adders=True)
+    assert len(tidy(graph).gates) < len(graph.gates)
+    for seed in range(100):
+        net, rng = new_net(graph, rows.inputs, rows.cares), seeded(seed)
+        for _ in range(10):
+            anneal(net, 2.0, 1, rng)
+            known = set(range(net.first))
+            for gate in net.order[: net.state["gates"][0]]:
+                assert known.issuperset(net.fanins[gate] >> 1)
+                known.add(gate)

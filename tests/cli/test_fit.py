@@ -1,0 +1,123 @@
+"""fit, predict and export, as commands."""
+
+import csv
+import io
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from shell import ENVIRONMENT, call, start
+
+from bpnumba import Model
+from bpnumba.cli.table_fit import _is_classes
+from bpnumba.main import main
+
+SAMPLES = Path(__file__).parents[1] / "models"
+QUICK = "--set", "effort=0.1"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    rng = np.random.default_rng(0)
+    rows = [(*rng.integers(1, 30, 2), rng.choice(["oak", "=elm"]), rng.normal()) for _ in range(80)]
+    lines = "".join(f"{w},{h},{wood},{noise},{w * h / 2}\n" for w, h, wood, noise in rows)
+    Path("boards.csv").write_text("width,height,wood,noise,area\n" + lines)
+
+    def run(*words):
+        code = main([str(word) for word in words])
+        return code, *capsys.readouterr()
+
+    return run
+
+
+def test_fit_then_predict_with_columns_in_another_order(run):
+    code, out, err = run("fit", "boards.csv", *QUICK, "--plot", "fit.png")
+    assert code == 0 and "for numbers" in err and "held-out RMSE" in out and "16 held out" in out
+    assert sum(line.startswith("* ") for line in out.splitlines()) == 2  # its row and its note
+    assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
+    Path("new.csv").write_text("HEIGHT;note;width\n2,5;=1+1;4\n;-;3\n")
+    code, out, err = run("predict", "boards.model.json", "new.csv")
+    assert out == "HEIGHT,note,width,predicted_area\n2.5,'=1+1,4,5.0\n,-,3,\n"
+    assert "row 3 of column 'HEIGHT'" in err
+    run("fit", "boards.csv", *QUICK)
+    assert Path("boards-2.model.json").read_text() == Path("boards.model.json").read_text()
+
+
+def test_text_classes_and_missing_values(run):
+    lines = [f"{i},{'high' if i > 30 else 'low'}" for i in range(60)] + [",low", "7,"]
+    Path("t.csv").write_text("\n".join(["level,Band", *lines]))
+    code, out, err = run("fit", "t.csv", "--target", "band", "--holdout", 0, "--out", "m", *QUICK)
+    assert "2 classes" in err and "median, 29.0" in err and "row 63 of column 'Band'" in err
+    rows = list(csv.reader(io.StringIO(run("predict", "m", "t.csv")[1])))
+    assert [row[2] for row in rows[1:]] == ["low"] * 31 + ["high"] * 29 + ["low"] * 2
+
+
+def test_a_circuit_goes_through_the_same_commands(run):
+    Path("xor.pla").write_text(".i 2\n.o 1\n.ilb a b\n.ob odd\n01 1\n10 1\n.e\n")
+    Path("rows.csv").write_text("b,a\n0,1\n1,1\n")
+    assert run("fit", "xor.pla", "--set", "effort=0.01")[1].startswith("3 AND nodes")
+    assert run("predict", "xor.model.json", "rows.csv")[1] == "b,a,predicted_odd\n0,1,1\n1,1,0\n"
+    assert ".outputs odd" in run("export", "xor.model.json", "--format", "blif")[1]
+
+
+def test_output_is_utf8_in_any_locale():
+    environment = ENVIRONMENT | {"PYTHONIOENCODING": "ascii"}
+    assert "Malmö" in call("export", SAMPLES / "formula.json", env=environment, encoding="utf-8")[1]
+
+
+def test_scales_are_told_from_codes():
+    x = np.random.default_rng(0).normal(size=(500, 4))
+    columns, scale = dict(enumerate(x.T)), np.round(x.sum(axis=1))
+    assert not _is_classes(scale, columns)
+    assert _is_classes(x.argmax(axis=1) * 1.0, columns)
+    assert _is_classes((scale > 0) * 1.0, columns)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["fit", "boards.csv", "--target", "aera"], "did you mean 'area'"),
+        (
+            ["fit", "boards.csv", "--target", "wood", "--task", "regression"],
+            "row 2 of column 'wood'",
+        ),
+        (["fit", "boards.csv", "--out", "boards.csv"], "would be overwritten"),
+        (["fit", "boards.csv", "--out", "nowhere/m.json"], "folder is missing"),
+        (["fit", "boards.csv", "--term", "malcev"], "does not apply"),
+        (["fit", "boards.csv", "--config", "PANGEA"], "cannot fit a table"),
+        (["fit", "boards.csv", "--set", "effort"], "takes NAME=VALUE"),
+        (["fit", "one.csv"], "two rows"),
+        (["fit", "units.csv"], "such as '0 kg'"),
+        (["fit", "flat.csv"], "is constant"),
+        (["predict", SAMPLES / "scores.json", "one.csv"], "needs the column 'width'"),
+        (["predict", SAMPLES / "circuit.json", "one.csv"], "row 2 of column 'b' holds none of"),
+        (["predict", "one.csv", "one.csv"], "not a model"),
+        (["export", SAMPLES / "rule.json", "--format", "blif"], "for circuits"),
+    ],
+)
+def test_bad_input_is_named(run, caplog, words, cause):
+    Path("one.csv").write_text("a,b\n1,2\n")
+    Path("flat.csv").write_text("a,b\n1,2\n3,2\n")
+    Path("units.csv").write_text("a,b\n" + "".join(f"{i},{i} kg\n" for i in range(20)))
+    assert run(*words)[0] == 2
+    assert cause in caplog.text
+
+
+@pytest.mark.parametrize(("stop", "jobs"), [(signal.SIGINT, 1), (signal.SIGTERM, 2)])
+def test_a_signal_keeps_the_best_so_far(run, stop, jobs):
+    process = start("fit", "boards.csv", "--target", "noise", "--time", 999, "--jobs", jobs)
+    next(line for line in process.stderr if line.startswith("best so far"))
+    process.send_signal(stop)
+    out, err = process.communicate(timeout=60)
+    assert process.returncode == 128 + stop and "The chosen model" in out and "Traceback" not in err
+    assert Model.load("boards.model.json").outputs == ["noise"]
+
+
+@pytest.mark.parametrize("command", [["export"], ["predict", "boards.csv"]])
+def test_using_a_model_loads_no_compiler(run, command):
+    environment = ENVIRONMENT | {"PYTHONPROFILEIMPORTTIME": "1"}
+    code, _, err = call(command[0], SAMPLES / "scores.json", *command[1:], env=environment)
+    assert code == 0 and " numpy\n" in err and " numba\n" not in err and " pandas\n" not in err

@@ -1,0 +1,142 @@
+import errno
+import json
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+from shell import ENVIRONMENT, call, records, start
+
+import bpnumba
+from bpnumba.experiments import store
+from bpnumba.support.workers import in_parallel
+
+GRID = ["Maj6", "GP1,GP2", 3, "--generations", 3]
+
+
+def test_the_same_command_does_only_the_missing_runs(tmp_path):
+    first = records(*GRID, "--out", tmp_path)
+    next(tmp_path.glob("*GP2*_1.json")).unlink()
+    second = records(*GRID, "--out", tmp_path)
+    assert [a == b for a, b in zip(first, second)] == [True] * 4 + [False, True]
+    assert first[4]["program"] == second[4]["program"]
+
+
+def test_other_settings_neither_overwrite_runs_nor_pass_for_them(tmp_path):
+    for population in (10, 20):
+        printed = records(*GRID, "--population", population, "--out", tmp_path)
+        assert {record["settings"]["population"] for record in printed} == {population}
+    assert len(store.load(tmp_path)) == 12
+
+
+def test_shards_that_run_at_once_cover_the_grid_once(tmp_path):
+    shards = [
+        start(*GRID, "--json", "--out", tmp_path, "--shard", f"{i}/4") for i in (1, 2, 3, 4, 4)
+    ]
+    assert [len(shard.communicate()[0].splitlines()) for shard in shards] == [2, 2, 1, 1, 1]
+    assert len(store.load(tmp_path)) == len(list(tmp_path.iterdir())) == 6
+
+
+@pytest.mark.parametrize(
+    "damage", [b"", b'{"format": 1, "prob', b"\xff\x00", b"[]", b'{"format": 1}']
+)
+def test_a_damaged_file_is_named_and_its_run_redone(tmp_path, damage):
+    records(*GRID, "--out", tmp_path)
+    victim = next(tmp_path.iterdir())
+    victim.write_bytes(damage)
+    code, _, err = call(*GRID, "--out", tmp_path)
+    assert code == 0 and victim.name in err
+    assert len(store.load(tmp_path)) == 6
+
+
+def test_a_newer_format_is_refused_and_left_alone(tmp_path):
+    (tmp_path / "future.jsonl").write_text('{"format": 2}\n')
+    for words in ([*GRID, "--out"], ["report"]):
+        code, _, err = call(*words, tmp_path)
+        assert code == 2 and "future.jsonl" in err and "format 2" in err
+    assert [path.name for path in tmp_path.iterdir()] == ["future.jsonl"]
+
+
+def test_printed_records_count_as_stored_ones_and_only_once(tmp_path):
+    printed = records(*GRID)
+    (tmp_path / "all.jsonl").write_text("".join(json.dumps(r) + "\r\n" for r in printed * 2))
+    assert records(*GRID, "--out", tmp_path) == printed
+    assert len(store.load(tmp_path)) == 6
+
+
+def test_asking_for_history_redoes_runs_that_lack_it(tmp_path):
+    records(*GRID, "--out", tmp_path)
+    full = records(*GRID, "--out", tmp_path, "--history")
+    assert all(len(record["history"]["mean_size"]) == 4 for record in full)
+    assert records(*GRID, "--out", tmp_path) == full
+
+
+def test_records_of_format_1_open_whole():
+    path = Path(__file__).parents[1].joinpath("records_format_1.jsonl")
+    assert list(store.load(path).values()) == list(map(json.loads, path.read_text().splitlines()))
+    code, out, _ = call("report", path, "--json")
+    assert code == 0 and len(json.loads(out)["table"]) == 6
+
+
+def test_a_full_disk_leaves_no_partial_file(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space left.*Maj6_GP1"):
+        bpnumba.run("Maj6", "GP1", 1, generations=1, out=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_after_sigkill_the_workers_end_and_the_grid_resumes(tmp_path):
+    grid = ["Par6", "GP1", 40, "--out", tmp_path]
+    process = start(*grid, "--json")
+    first = json.loads(process.stdout.readline())
+    process.kill()
+    process.communicate(timeout=60)  # the pipe closes only when every worker has gone
+    resumed = records(*grid)
+    assert resumed[0] == first and [record["seed"] for record in resumed] == list(range(40))
+
+
+def die_once(task):
+    number, marker = task
+    if number == 3 and not marker.is_file():
+        marker.touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    yield number
+
+
+def test_a_dead_workers_task_is_done_again(tmp_path):
+    tasks = [(number, tmp_path / "died") for number in range(20)]
+    assert sorted(in_parallel(die_once, tasks, 2)) == [(i, i) for i in range(20)]
+    with pytest.raises(OSError, match="keep dying"):
+        list(in_parallel(die_once, [(3, tmp_path)], 2))
+
+
+def test_slurm_gets_three_jobs_within_its_array_limit(tmp_path):
+    programs = {
+        "scontrol": "print('MaxArraySize = 4')",
+        "sbatch": f"import json, sys; log = open({str(tmp_path / 'log')!r}, 'a+'); "
+        "print(json.dumps(sys.argv[1:]), file=log); "
+        "log.seek(0); print(f'{len(list(log))};cluster')",
+    }
+    for name, source in programs.items():
+        (tmp_path / name).write_text(f"#!{sys.executable}\n{source}\n")
+        (tmp_path / name).chmod(0o755)
+    words = ["--slurm", "paper", "paper", "--out", tmp_path / "50% $(done)", "--", "--account=lab"]
+    assert call(*words, env=ENVIRONMENT | {"PATH": str(tmp_path)})[0] == 0
+    compiling, array, report = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    assert "--compile" in compiling[-1] and "--account=lab" in compiling
+    assert {"--array=1-3", "--dependency=afterany:1", "--account=lab"} <= set(array)
+    assert "50%% $(done)" in array[1] and f"'--out={tmp_path}/50% $(done)'" in array[-1]
+    assert "--dependency=afterany:2" in report
+
+
+@pytest.mark.skipif(
+    not (os.environ.get("SLURM_CONF") and shutil.which("sbatch")), reason="no Slurm"
+)
+def test_a_real_slurm_runs_the_grid_and_reports(tmp_path):
+    assert call("--slurm", *GRID, "--out", tmp_path, "--", "--wait")[0] == 0
+    assert "Means over 6 runs" in (tmp_path / "report" / "report.md").read_text()

@@ -1,0 +1,86 @@
+"""The compile cache, tried on a package of two tiny kernels."""
+
+import re
+import subprocess
+import sys
+
+import numba
+import numpy as np
+import pytest
+from shell import ENVIRONMENT
+
+from bpnumba.kernels.jit import switch
+
+CALLEE = "from bpnumba.kernels.jit import kernel\n@kernel\ndef inner(x):\n    return x + {}\n"
+CALLER = """from .parts.callee import inner
+from bpnumba.kernels.jit import kernel
+@kernel
+def outer(x):
+    return inner(x)
+"""
+
+
+@pytest.fixture
+def launch(tmp_path):
+    package = tmp_path / "toy"
+    (package / "parts").mkdir(parents=True)
+    (package / "parts" / "callee.py").write_text(CALLEE.format(1))
+    (package / "caller.py").write_text(CALLER)
+
+    def launch(argument="1", cache="cache"):
+        """A process that prints the kernel's result and whether it came from the cache."""
+        script = f"from toy.caller import *; print(outer({argument}), len(outer.stats.cache_hits))"
+        environment = ENVIRONMENT | {"NUMBA_CACHE_DIR": str(tmp_path / cache)}
+        command = [sys.executable, "-B", "-c", script]
+        return subprocess.Popen(
+            command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True
+        )
+
+    return launch
+
+
+def said(process):
+    return process.communicate()[0].split()
+
+
+def test_an_edit_to_a_callee_reaches_its_cached_caller(launch, tmp_path):
+    assert [said(launch()), said(launch())] == [["2", "0"], ["2", "1"]]
+    (tmp_path / "toy" / "parts" / "callee.py").write_text(CALLEE.format(5))
+    assert said(launch()) == ["6", "0"]
+
+
+def test_processes_that_start_cold_together_keep_signatures_apart(launch):
+    arguments = ["1", "1.5", "1j", "1"]
+    cold = [said(process)[0] for process in list(map(launch, arguments))]
+    assert cold == ["2", "2.5", "(1+1j)", "2"]
+    assert [said(launch(argument)) for argument in arguments] == [[value, "1"] for value in cold]
+
+
+def test_a_file_cut_short_is_compiled_again(launch, tmp_path):
+    said(launch())
+    for path in (tmp_path / "cache" / "bpnumba").iterdir():
+        path.write_bytes(path.read_bytes()[:-9])
+    assert [said(launch()), said(launch())] == [["2", "0"], ["2", "1"]]
+
+
+def test_nothing_need_be_writable(launch, tmp_path):
+    (tmp_path / "file").touch()
+    before = sorted(tmp_path.rglob("*"))
+    assert said(launch(cache="file/cache")) == ["2", "0"]
+    assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_the_cases_of_a_switch_differ_in_more_than_the_count_that_numba_gives_them():
+    """That count differs between processes, whose cached kernels are later linked together."""
+
+    def adder(step):
+        def add(cells):
+            cells[0] += step
+
+        return add
+
+    jump, cells = switch([adder(1), adder(10), adder(100)]), np.zeros(1)
+    caller = numba.njit(lambda case, cells: jump(case, (cells,)))
+    caller(1, cells)
+    names = re.findall(r"(add\w*?)B\d+v\d+", caller.inspect_llvm(caller.signatures[0]))
+    assert cells[0] == 10 and len(set(names)) == 3
