@@ -20,18 +20,27 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def may_start_workers() -> bool:
+    """A daemon may not. Nor may a worker of joblib, whose way to start one is for its pool only."""
+    method = multiprocessing.get_start_method(allow_none=True)
+    standard = method is None or method in multiprocessing.get_all_start_methods()
+    return standard and not multiprocessing.current_process().daemon
+
+
 def in_parallel(
     work: Callable[[Task], Iterable[Report]], tasks: Sequence[Task], jobs: int
 ) -> Generator[tuple[int, Report], None, None]:
-    """All that `work` yields for each task, with the task's place, as it comes.
+    """All that `work` yields for each of the `tasks`, with the task's place, as it comes.
 
     With 0 `jobs` the work is done in this process. Closing the iterator stops the workers at once,
     which no pool of the standard library can do safely. A dead worker's task starts again.
     """
-    if jobs == 0 or multiprocessing.current_process().daemon:  # which may have no children
+    if jobs == 0 or not may_start_workers():
         yield from ((place, report) for place, task in enumerate(tasks) for report in work(task))
         return
-    waiting, deaths, workers = deque(range(len(tasks))), Counter[int](), []
+    waiting = deque(range(len(tasks)))
+    deaths = Counter[int]()
+    workers = []
     busy: dict[Any, int] = {}  # each worker's pipe, and the place of its task
 
     try:
@@ -39,13 +48,14 @@ def in_parallel(
             while waiting and len(busy) < jobs:
                 pipe, far_end = multiprocessing.Pipe()
                 busy[pipe] = waiting.popleft()
-                orders = work, tasks[busy[pipe]], far_end
+                orders = (work, tasks[busy[pipe]], far_end)
                 worker = multiprocessing.Process(target=_serve, args=orders, daemon=True)
                 worker.start()
                 workers.append(worker)
                 far_end.close()
             pipe = wait(busy)[0]  # type: ignore[assignment]
-            place = busy[pipe] = busy.pop(pipe)  # to the back, so that all are heard in turn
+            place = busy.pop(pipe)
+            busy[pipe] = place  # at the back, so that all are heard in turn
             try:
                 report = pipe.recv()
                 if report is None and waiting:
@@ -54,7 +64,8 @@ def in_parallel(
                 elif report is None:
                     del busy[pipe]
             except (EOFError, OSError):
-                waiting.appendleft(place := busy.pop(pipe))
+                place = busy.pop(pipe)
+                waiting.appendleft(place)
                 deaths[place] += 1
                 if deaths[place] == PATIENCE:
                     raise OSError("worker processes keep dying; is there enough memory?") from None
@@ -71,7 +82,10 @@ def in_parallel(
 
 def _serve(work: Callable[[Task], Iterable[Any]], task: Task, pipe: Connection) -> None:
     """Send each task's reports and then None; or the error that ends it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
+    # A terminal signals the whole group, and the parent decides what that does.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):  # the parent has no more tasks, or is gone
