@@ -9,11 +9,13 @@ __version__ = "0.1.0"
 _HOMES = {
     "run": "experiments.grid",
     "Problem": "problems",
+    "problem": "own",
+    "instruction": "own",
     "InputError": "errors",
     "BPRegressor": "estimators",
     "BPClassifier": "estimators",
     "Model": "model",
-    "fit_push": "push.search",
+    "fit_push": "fitting.arrays",
     "push_problem": "push.tasks",
 }
 

@@ -1,26 +1,39 @@
-"""What a guided search may spend: work, so that a seed repeats exactly, or else time."""
+"""What a search may spend: work, so that a seed repeats exactly, or else time."""
+
+import math
 
 from bpnumba.kernels.clock import Clock
 
 WORK_PER_SECOND = 1e9
 LONGEST_SLICE = 0.01  # seconds
+FEWEST_SLICES = 100
 
 
 class Budget:
-    """`effort` seconds' worth of work, unless there is a `time` limit."""
+    """`effort` seconds' worth of work, unless there is a `time` limit in wall seconds.
 
-    def __init__(self, time: float | None, effort: float) -> None:
-        self.clock, self.timed, self.work = Clock(time), time is not None, 0
+    A search that counts generations has no `effort`, and stops by itself unless it is `timed`.
+    """
+
+    def __init__(self, time: float | None = None, effort: float = math.inf) -> None:
+        self.clock = Clock(time)
+        self.timed = time is not None
         self.seconds = effort if time is None else time
+        self.work = 0
         self.reserve = 0.0  # seconds of a time limit that are kept for finishing
         # The work for a kernel to do before it returns, small enough not to overshoot the end.
-        self.slice = int(WORK_PER_SECOND * min(self.seconds / 100, LONGEST_SLICE))
+        self.slice = int(WORK_PER_SECOND * min(self.seconds / FEWEST_SLICES, LONGEST_SLICE))
 
     def spend(self, work: int) -> None:
+        """Count some `work` as done."""
         self.work += work
 
+    def keep(self, seconds: float) -> None:
+        """Keep at least these `seconds` of a time limit for what follows the search."""
+        self.reserve = max(self.reserve, seconds)
+
     def share(self, work: float) -> float:
-        """About how much of the budget this work would take."""
+        """About how much of the budget this `work` would take."""
         return work / WORK_PER_SECOND / self.seconds
 
     @property
@@ -32,4 +45,5 @@ class Budget:
 
     @property
     def spent(self) -> bool:
+        """Whether the search must end."""
         return self.used >= 1

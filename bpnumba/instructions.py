@@ -1,112 +1,256 @@
-"""The instructions of tree programs, and the integer tokens that stand for them.
+"""The instructions of tree programs, their sets, and the integer tokens that stand for them.
 
-A token is 4 * index + arity, so a program can be walked without a table. A variable is a token of
-arity 0, and so is CONSTANT, whose number lies beside the program.
+A token holds an index and an arity, so a program can be walked without a table. A variable is a
+token of arity 0, and so is CONSTANT, whose number lies beside the program.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bpnumba.errors import lookup
+from bpnumba.errors import InputError, lookup
+from bpnumba.support.identity import identity
 
-CONSTANT = -4
-SUM, PRODUCT, SIGN, POWER, ATOM = 1, 2, 3, 4, 5  # how tightly an infix form binds
+MAX_ARITY = 3
+
+# How tightly an infix form binds.
+LOOSEST = 0
+SUM = 1
+PRODUCT = 2
+SIGN = 3
+POWER = 4
+ATOM = 5
+
+
+# These three take numbers or arrays, and kernels can call them too.
+def token_of(index: Any, arity: Any = 0) -> Any:
+    """The token of instruction number `index` with this `arity`; by default, of a variable."""
+    return 4 * index + arity
+
+
+def arity_of(token: Any) -> Any:
+    """How many arguments a `token` takes."""
+    return token & 3
+
+
+def index_of(token: Any) -> Any:
+    """The number of a `token`'s instruction or variable."""
+    return token >> 2
+
+
+CONSTANT = token_of(-1)
 
 
 @dataclass(frozen=True, eq=False)
 class Instruction:
-    """All that the package knows about one instruction. Arguments are called a, b and c."""
+    """All that the package knows about one instruction. Its forms call the arguments a, b and c."""
 
     name: str
     arity: int
-    # Discrete instructions: the result for each tuple of arguments.
+    # A discrete instruction: the result for each tuple of arguments.
     table: np.ndarray | None = None
-    # Arithmetic: the result, and its derivatives by a and by b given that result r.
-    function: Callable[[float, float, float], float] | None = None
-    slopes: Callable[[float, float, float], tuple[float, float]] = lambda a, b, r: (0.0, 0.0)
+    # An arithmetic one: a function of `arity` numbers.
+    function: Callable[..., float] | None = None
+    # Given the result r and the arguments, a tuple of the derivatives; or else they are measured.
+    slopes: Callable[..., tuple[float, ...]] | None = None
     # The same function as an expression over NumPy arrays, and in SymPy's syntax.
     numpy: str = ""
     sympy: str = ""
     # How a person writes it, if not as a call.
     infix: str = ""
     binding: int = ATOM
-    token: int = 0
+    own: bool = False  # a user's, which may have the name of one of ours
+    token: int = 0  # given by the set that holds it
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest that changes if the name or the meaning does."""
+        return identity((self.name, self.table, identity(self.function), identity(self.slopes)))
+
+    def at(self, *arguments: float) -> float:
+        """An arithmetic instruction's result for these `arguments`, in Python, or else NaN."""
+        assert self.function is not None
+        try:
+            with np.errstate(all="ignore"):
+                return float(self.function(*map(np.float64, arguments)))
+        except (ArithmeticError, ValueError):
+            return math.nan
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if self.function is None or self.own:
+            return super().__reduce_ex__(protocol)
+        return _builtin, (self.name,)
 
 
-def numbered(*instructions: Instruction) -> tuple[Instruction, ...]:
-    """An instruction set: each member's token gives its place in it."""
-    return tuple(replace(each, token=4 * i + each.arity) for i, each in enumerate(instructions))
+class InstructionSet(tuple[Instruction, ...]):
+    """Instructions, each with the token that this set gives it.
+
+    Discrete `members` are numbered in order. Of arithmetic ones, ours keep their tokens in every
+    set, so that a search can reason about them, and a user's follow.
+    """
+
+    def __new__(cls, members: Iterable[Instruction] = ()) -> Self:
+        if isinstance(members, cls):
+            return members
+        members = list(members)
+        names = [each.name for each in members]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"two instructions have the name {repeated[0]!r}")
+        tables = [each.name for each in members if each.table is not None]
+        if tables and len(tables) < len(members):
+            function = next(name for name in names if name not in tables)
+            raise InputError(f"{tables[0]!r} is discrete and {function!r} is arithmetic")
+        index = 0 if tables else len(_ROWS)
+        numbered = []
+        for each in members:
+            if tables or each.own:
+                numbered.append(replace(each, token=token_of(index, each.arity)))
+                index += 1
+            else:
+                numbered.append(_builtin(each.name))
+        return super().__new__(cls, numbered)
+
+    @property
+    def is_arithmetic(self) -> bool:
+        """Whether the instructions take floats, and not the values of a finite algebra."""
+        return not self or self[0].table is None
+
+    @cached_property
+    def language(self) -> "InstructionSet":
+        """What the tokens number: `language[index_of(token)]` is a token's instruction."""
+        if not self.is_arithmetic:
+            return self
+        own = [each for each in self if each.own]
+        return tuple.__new__(InstructionSet, [*ARITHMETIC, *own]) if own else ARITHMETIC
+
+    @cached_property
+    def by_name(self) -> dict[str, Instruction]:
+        """The members by their names. A user's hides one of ours."""
+        return {each.name: each for each in self}
+
+    def __reduce__(self) -> Any:
+        return _restored, (tuple(self),)
+
+
+def _restored(members: tuple[Instruction, ...]) -> InstructionSet:
+    return ARITHMETIC if members == ARITHMETIC else tuple.__new__(InstructionSet, members)
+
+
+def _builtin(name: str) -> Instruction:
+    if name not in _BUILTIN:
+        raise InputError(f"make the instruction {name!r} with bpnumba.instruction")
+    return _BUILTIN[name]
+
+
+def numbered(*members: Instruction) -> InstructionSet:
+    """The set of these `members`."""
+    return InstructionSet(members)
 
 
 def operation(name: str, table: ArrayLike, infix: str = "") -> Instruction:
-    """A discrete instruction; `table[a, b]` is its result, and likewise for other arities."""
+    """A discrete instruction called `name`: `table[a, b]` is its result, and likewise for other
+    arities. `infix` is its written form, with {} for each argument.
+    """
     results = np.array(table, np.uint8)
-    return Instruction(name, results.ndim, results, infix=infix, binding=0 if infix else ATOM)
+    return Instruction(name, results.ndim, results, infix=infix, binding=LOOSEST if infix else ATOM)
 
 
-GATES = numbered(
+LOGIC = numbered(
     operation("and", [[0, 0], [0, 1]], "{} and {}"),
     operation("nand", [[1, 1], [1, 0]], "{} nand {}"),
     operation("or", [[0, 1], [1, 1]], "{} or {}"),
     operation("nor", [[1, 0], [0, 0]], "{} nor {}"),
+    # Beyond the paper.
+    operation("xor", [[0, 1], [1, 0]], "{} xor {}"),
+    operation("xnor", [[1, 0], [0, 1]], "{} xnor {}"),
+    operation("not", [1, 0], "not {}"),
 )
+GATES = numbered(*LOGIC[:4])
 
 # fmt: off
-ARITHMETIC = numbered(
-    Instruction("+", 2, function=lambda a, b, c: a + b, slopes=lambda a, b, r: (1.0, 1.0),
+_ROWS = (
+    Instruction("+", 2, function=lambda a, b: a + b, slopes=lambda r, a, b: (1.0, 1.0),
                 numpy="a + b", sympy="a + b", infix="{} + {}", binding=SUM),
-    Instruction("-", 2, function=lambda a, b, c: a - b, slopes=lambda a, b, r: (1.0, -1.0),
+    Instruction("-", 2, function=lambda a, b: a - b, slopes=lambda r, a, b: (1.0, -1.0),
                 numpy="a - b", sympy="a - b", infix="{} - {}", binding=SUM),
-    Instruction("*", 2, function=lambda a, b, c: a * b, slopes=lambda a, b, r: (b, a),
+    Instruction("*", 2, function=lambda a, b: a * b, slopes=lambda r, a, b: (b, a),
                 numpy="a * b", sympy="a * b", infix="{}*{}", binding=PRODUCT),
-    Instruction("%", 2, function=lambda a, b, c: 1.0 if b == 0 else a / b,
-                slopes=lambda a, b, r: (0.0, 0.0) if b == 0 else (1 / b, -r / b),
+    Instruction("%", 2, function=lambda a, b: 1.0 if b == 0 else a / b,
+                slopes=lambda r, a, b: (0.0, 0.0) if b == 0 else (1 / b, -r / b),
                 numpy="np.where(b == 0, 1.0, np.divide(a, b))",
                 sympy="Piecewise((1, Eq(b, 0)), (a / b, True))", infix="{}/{}", binding=PRODUCT),
-    Instruction("sin", 1, function=lambda a, b, c: math.sin(a),
-                slopes=lambda a, b, r: (math.cos(a), 0.0), numpy="np.sin(a)", sympy="sin(a)"),
-    Instruction("cos", 1, function=lambda a, b, c: math.cos(a),
-                slopes=lambda a, b, r: (-math.sin(a), 0.0), numpy="np.cos(a)", sympy="cos(a)"),
-    Instruction("log", 1, function=lambda a, b, c: 0.0 if a == 0 else math.log(abs(a)),
-                slopes=lambda a, b, r: (0.0 if a == 0 else 1 / a, 0.0),
+    Instruction("sin", 1, function=lambda a: math.sin(a), slopes=lambda r, a: (math.cos(a),),
+                numpy="np.sin(a)", sympy="sin(a)"),
+    Instruction("cos", 1, function=lambda a: math.cos(a), slopes=lambda r, a: (-math.sin(a),),
+                numpy="np.cos(a)", sympy="cos(a)"),
+    Instruction("log", 1, function=lambda a: 0.0 if a == 0 else math.log(abs(a)),
+                slopes=lambda r, a: (0.0 if a == 0 else 1 / a,),
                 numpy="np.where(a == 0, 0.0, np.log(np.abs(a)))",
                 sympy="Piecewise((0, Eq(a, 0)), (log(Abs(a)), True))"),
-    Instruction("exp", 1, function=lambda a, b, c: math.exp(a), slopes=lambda a, b, r: (r, 0.0),
+    Instruction("exp", 1, function=lambda a: math.exp(a), slopes=lambda r, a: (r,),
                 numpy="np.exp(a)", sympy="exp(a)"),
-    Instruction("neg", 1, function=lambda a, b, c: -a, slopes=lambda a, b, r: (-1.0, 0.0),
+    Instruction("neg", 1, function=lambda a: -a, slopes=lambda r, a: (-1.0,),
                 numpy="-a", sympy="-a", infix="-{}", binding=SIGN),
     # Beyond the paper.
-    Instruction("sqrt", 1, function=lambda a, b, c: math.sqrt(abs(a)),
-                slopes=lambda a, b, r: (0.0 if a == 0 else r / (2 * a), 0.0),
+    Instruction("sqrt", 1, function=lambda a: math.sqrt(abs(a)),
+                slopes=lambda r, a: (0.0 if a == 0 else r / (2 * a),),
                 numpy="np.sqrt(np.abs(a))", sympy="sqrt(Abs(a))"),
-    Instruction("square", 1, function=lambda a, b, c: a * a, slopes=lambda a, b, r: (2 * a, 0.0),
+    Instruction("square", 1, function=lambda a: a * a, slopes=lambda r, a: (2 * a,),
                 numpy="a * a", sympy="a**2", infix="{}^2", binding=POWER),
-    Instruction("pow", 2, function=lambda a, b, c: math.pow(abs(a), b),
-                slopes=lambda a, b, r: (0.0, 0.0) if a == 0 else (r * b / a, r * math.log(abs(a))),
+    Instruction("pow", 2, function=lambda a, b: math.pow(abs(a), b),
+                slopes=lambda r, a, b: (0.0, 0.0) if a == 0 else (r * b / a, r * math.log(abs(a))),
                 numpy="np.power(np.abs(a), b)", sympy="Abs(a)**b", infix="|{}|^{}", binding=POWER),
-    Instruction("<", 2, function=lambda a, b, c: 1.0 if a < b else 0.0,
+    Instruction("<", 2, function=lambda a, b: 1.0 if a < b else 0.0,
+                slopes=lambda r, a, b: (0.0, 0.0),
                 numpy="np.where(a < b, 1.0, 0.0)", sympy="Piecewise((1, a < b), (0, True))",
-                infix="{} < {}", binding=0),
-    Instruction("=", 2, function=lambda a, b, c: 1.0 if a == b else 0.0,
+                infix="{} < {}", binding=LOOSEST),
+    Instruction("=", 2, function=lambda a, b: 1.0 if a == b else 0.0,
+                slopes=lambda r, a, b: (0.0, 0.0),
                 numpy="np.where(a == b, 1.0, 0.0)", sympy="Piecewise((1, Eq(a, b)), (0, True))",
-                infix="{} = {}", binding=0),
+                infix="{} = {}", binding=LOOSEST),
     Instruction("if", 3, function=lambda a, b, c: b if a != 0 else c,
+                slopes=lambda r, a, b, c: (0.0, 1.0, 0.0) if a != 0 else (0.0, 0.0, 1.0),
                 numpy="np.where(a != 0, b, c)", sympy="Piecewise((c, Eq(a, 0)), (b, True))",
-                infix="if {} then {} else {}", binding=0),
+                infix="if {} then {} else {}", binding=LOOSEST),
+    Instruction("abs", 1, function=lambda a: abs(a), slopes=lambda r, a: (-1.0 if a < 0 else 1.0,),
+                numpy="np.abs(a)", sympy="Abs(a)"),
+    Instruction("min", 2, function=lambda a, b: a if a < b or a != a else b,
+                slopes=lambda r, a, b: (1.0, 0.0) if a < b else (0.0, 1.0),
+                numpy="np.minimum(a, b)", sympy="Min(a, b)"),
+    Instruction("max", 2, function=lambda a, b: a if a > b or a != a else b,
+                slopes=lambda r, a, b: (1.0, 0.0) if a > b else (0.0, 1.0),
+                numpy="np.maximum(a, b)", sympy="Max(a, b)"),
+    Instruction("tanh", 1, function=lambda a: math.tanh(a), slopes=lambda r, a: (1 - r * r,),
+                numpy="np.tanh(a)", sympy="tanh(a)"),
+    Instruction("arcsin", 1, function=lambda a: math.asin(a),
+                slopes=lambda r, a: (1 / math.sqrt(1 - a * a) if abs(a) < 1 else 0.0,),
+                numpy="np.arcsin(a)", sympy="asin(a)"),
+    Instruction("arctan", 1, function=lambda a: math.atan(a),
+                slopes=lambda r, a: (1 / (1 + a * a),),
+                numpy="np.arctan(a)", sympy="atan(a)"),
 )
 # fmt: on
 
+_BUILTIN = {row.name: replace(row, token=token_of(i, row.arity)) for i, row in enumerate(_ROWS)}
+ARITHMETIC = numbered(*_ROWS)
 TOKEN = {each.name: each.token for each in ARITHMETIC}
+SYNONYMS = {"/": "%", "^": "pow", "**": "pow", "ln": "log", "asin": "arcsin", "atan": "arctan"}
 
 
-def arithmetic(names: str) -> tuple[Instruction, ...]:
-    """The arithmetic instructions with these names, which spaces or commas separate."""
-    tokens = {TOKEN[lookup("instruction", name, TOKEN)] for name in names.replace(",", " ").split()}
-    return tuple(each for each in ARITHMETIC if each.token in tokens)
+def named(name: str, among: InstructionSet = ARITHMETIC) -> Instruction:
+    """The instruction with this `name` or a synonym of it, in any letter case, `among` a set."""
+    return among.by_name[lookup("instruction", SYNONYMS.get(name.lower(), name), among.by_name)]
+
+
+def arithmetic(names: str) -> InstructionSet:
+    """Our arithmetic instructions with these `names`, which spaces or commas separate."""
+    chosen = [named(name) for name in names.replace(",", " ").split()]
+    return InstructionSet(each for each in ARITHMETIC if each in chosen)
 
 
 PAPER_ARITHMETIC = arithmetic("+ - * % sin cos log exp neg")

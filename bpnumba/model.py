@@ -11,12 +11,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from bpnumba.errors import InputError
-from bpnumba.instructions import ARITHMETIC, CONSTANT, Instruction, numbered, operation
+from bpnumba.inputs import Input
+from bpnumba.instructions import (
+    ARITHMETIC,
+    CONSTANT,
+    Instruction,
+    InstructionSet,
+    numbered,
+    operation,
+)
 from bpnumba.programs import Program
 from bpnumba.support.files import write_atomically
 
@@ -26,23 +34,6 @@ CELLS = 1 << 24  # variables times rows that are held at once
 # What the results mean. formula: numbers. rule: a row of `chances`. scores: one for each label,
 # and the highest wins. circuit, term: places in `labels`.
 KINDS = ("formula", "rule", "scores", "circuit", "term")
-
-
-class Input(NamedTuple):
-    """A column's number, or a test of its text that is 1 where it holds and else 0."""
-
-    column: str
-    equals: str | None = None  # the test: the cell is this text
-    matches: str | None = None  # the test: the cell is the same as this other column's
-    fill: float | None = None  # stands in for a missing number
-
-    def read(self, table: Any) -> np.ndarray:
-        """This input's values, from anything that maps column names to sequences."""
-        if self.equals is None and self.matches is None:
-            values = np.asarray(table[self.column], float)
-            return values if self.fill is None else np.where(np.isnan(values), self.fill, values)
-        other = self.equals if self.matches is None else np.asarray(table[self.matches], "T")
-        return (np.asarray(table[self.column], "T") == other).astype(float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,7 +190,9 @@ class Model:
 
 
 def constant(value: float, instructions: Sequence[Instruction] = ARITHMETIC) -> Program:
-    return Program(np.array([CONSTANT], np.int32), np.array([float(value)]), instructions)
+    return Program(
+        np.array([CONSTANT], np.int32), np.array([float(value)]), InstructionSet(instructions)
+    )
 
 
 @cache

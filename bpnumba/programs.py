@@ -4,67 +4,91 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from bpnumba.errors import InputError
-from bpnumba.instructions import ARITHMETIC, ATOM, CONSTANT, POWER, SIGN, Instruction
+from bpnumba.instructions import (
+    ARITHMETIC,
+    ATOM,
+    CONSTANT,
+    LOOSEST,
+    POWER,
+    SIGN,
+    Instruction,
+    InstructionSet,
+    arity_of,
+    index_of,
+    token_of,
+)
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    code: np.ndarray  # int32 tokens
-    numbers: np.ndarray  # float64, as long as the code: the value of each CONSTANT
-    instructions: Sequence[Instruction] = ARITHMETIC  # token // 4 is a place in this set
+    """`str` gives its postfix text, and `len` its number of nodes.
+
+    code: int32 tokens.
+    numbers: as long as the code, with the value of each CONSTANT.
+    instructions: the language that the tokens number.
+    """
+
+    code: np.ndarray
+    numbers: np.ndarray
+    instructions: InstructionSet = ARITHMETIC
 
     @classmethod
     def parse(
-        cls, text: str, variables: int, instructions: Sequence[Instruction] = ARITHMETIC
+        cls, text: str, variables: int, instructions: InstructionSet = ARITHMETIC
     ) -> "Program":
-        """The program that `str` writes as `text`."""
-        tokens = {each.name: each.token for each in instructions}
+        """The program that `str` writes as `text`, over so many `variables` and `instructions`."""
+        known = instructions.by_name
         words = text.split()
-        code, numbers = np.full(len(words), CONSTANT, np.int32), np.zeros(len(words))
+        code = np.full(len(words), CONSTANT, np.int32)
+        numbers = np.zeros(len(words))
         waiting = 0
         for i, word in enumerate(words):
-            if word in tokens:
-                code[i] = tokens[word]
+            if word in known:
+                code[i] = known[word].token
             elif re.fullmatch(r"x[0-9]{1,8}", word) and int(word[1:]) < variables:
-                code[i] = 4 * int(word[1:])
-            elif instructions is ARITHMETIC and _is_number(word):
+                code[i] = token_of(int(word[1:]))
+            elif instructions.is_arithmetic and is_number(word):
                 numbers[i] = float(word)
             else:
                 raise InputError(
                     f"{word!r} in the program is neither a variable (x0 to x{variables - 1}) "
-                    f"nor an instruction ({' '.join(tokens)})"
+                    f"nor an instruction ({' '.join(known)})"
                 )
-            waiting += 1 - int(code[i] & 3)
+            waiting += 1 - int(arity_of(code[i]))
             if waiting < 1:
                 raise InputError(f"{word!r}, token {i + 1} of the program, lacks an argument")
         if waiting != 1:
             raise InputError(f"the program leaves {waiting} values where postfix code leaves one")
-        return cls(code, numbers, instructions)
+        return cls(code, numbers, instructions.language)
 
     def __len__(self) -> int:
         return len(self.code)
 
     def __str__(self) -> str:
-        return " ".join(
-            self.instructions[token >> 2].name
-            if token & 3
-            else (repr(number) if token == CONSTANT else f"x{token >> 2}")
-            for token, number in zip(self.code.tolist(), self.numbers.tolist())
-        )
+        return " ".join(map(self._word, self.code.tolist(), self.numbers.tolist()))
+
+    def __repr__(self) -> str:
+        return f"<program {self.readable()}>"
+
+    def _word(self, token: int, number: float) -> str:
+        if arity_of(token):
+            return self.instructions[index_of(token)].name
+        return repr(number) if token == CONSTANT else f"x{index_of(token)}"
 
     def subprogram(self, root: int) -> "Program":
         """The slice that ends at node `root`."""
-        start, wanted = root + 1, 1
+        start = root + 1
+        wanted = 1
         while wanted:
             start -= 1
-            wanted += int(self.code[start] & 3) - 1
+            wanted += int(arity_of(self.code[start])) - 1
         part = slice(start, root + 1)
         return Program(self.code[part], self.numbers[part], self.instructions)
 
@@ -74,39 +98,54 @@ class Program:
         constant: Callable[[float], T],
         node: Callable[[Instruction, list[T]], T],
     ) -> T:
-        """Build something from the leaves up; every translation of a program is a fold."""
+        """Build something from the leaves up; every translation of a program is a fold.
+
+        `variable` gets a variable's number, `constant` a value, and `node` an instruction and what
+        its arguments became.
+        """
         stack: list[T] = []
         for token, number in zip(self.code.tolist(), self.numbers.tolist()):
-            if arity := token & 3:
-                stack[-arity:] = [node(self.instructions[token >> 2], stack[-arity:])]
+            if arity := arity_of(token):
+                stack[-arity:] = [node(self.instructions[index_of(token)], stack[-arity:])]
+            elif token == CONSTANT:
+                stack.append(constant(number))
             else:
-                stack.append(constant(number) if token == CONSTANT else variable(token >> 2))
+                stack.append(variable(index_of(token)))
         return stack[0]
 
     def readable(self, names: Sequence[str] | None = None) -> str:
-        """Infix text, with every constant in full."""
+        """Infix text, with the variables' `names` and every constant in full."""
         return self.fold(
-            lambda i: (names[i] if names else f"x{i}", ATOM),
-            lambda number: (repr(number).removesuffix(".0"), SIGN if number < 0 else ATOM),
+            lambda i: Phrase(names[i] if names else f"x{i}", ATOM),
+            lambda number: Phrase(repr(number).removesuffix(".0"), SIGN if number < 0 else ATOM),
             _infix,
-        )[0]
+        ).text
 
 
-def _is_number(word: str) -> bool:
+class Phrase(NamedTuple):
+    """The text of a subprogram, and how tightly its outermost instruction binds."""
+
+    text: str
+    binding: int
+
+
+def is_number(word: str) -> bool:
+    """Whether a `word` of a program is a constant."""
     try:
         return math.isfinite(float(word))
     except ValueError:
         return False
 
 
-def _infix(instruction: Instruction, arguments: list[tuple[str, int]]) -> tuple[str, int]:
+def _infix(instruction: Instruction, arguments: list[Phrase]) -> Phrase:
     binding = instruction.binding
     if not instruction.infix:
-        return f"{instruction.name}({', '.join(text for text, _ in arguments)})", ATOM
+        return Phrase(f"{instruction.name}({', '.join(each.text for each in arguments)})", ATOM)
     texts = []
-    for i, (text, inner) in enumerate(arguments):
+    for i, argument in enumerate(arguments):
         # Sums and products read from the left, and bars are brackets already.
-        chained = inner == binding and 0 < binding < SIGN
+        chained = argument.binding == binding and LOOSEST < binding < SIGN
         barred = binding == POWER and instruction.infix.startswith("|")
-        texts.append(text if inner > binding or (i == 0 and (chained or barred)) else f"({text})")
-    return instruction.infix.format(*texts), binding
+        bare = argument.binding > binding or (i == 0 and (chained or barred))
+        texts.append(argument.text if bare else f"({argument.text})")
+    return Phrase(instruction.infix.format(*texts), binding)

@@ -1,20 +1,30 @@
-"""What every search's settings share: their ranges, their parsing, and the time limit."""
+"""What every search's settings share: their ranges, their parsing, and how a record shows them."""
 
 import math
 from collections.abc import Iterable
-from dataclasses import Field, dataclass, field, fields
-from typing import Any, ClassVar
+from dataclasses import Field, dataclass, field, fields, replace
+from typing import Any, ClassVar, Self
 
 from bpnumba.errors import InputError, lookup
+from bpnumba.support.identity import identity
+
+DIGEST_LENGTH = 12
 
 
-def setting(default: Any, meaning: str, allowed: tuple[Any, ...] = ()) -> Any:
-    """A dataclass field. `allowed` is the least and greatest number, or all the choices."""
-    return field(default=default, metadata={"meaning": meaning, "allowed": allowed})
+def setting(default: Any, meaning: str, allowed: tuple[Any, ...] = (), quiet: bool = False) -> Any:
+    """A dataclass field with a `default`, and the `meaning` that `list` shows.
+
+    `allowed` is the least and greatest number, or all the choices. A record shows a `quiet` setting
+    only where it is changed, so that adding one leaves the names of stored runs as they are.
+    """
+    return field(default=default, metadata={"meaning": meaning, "allowed": allowed, "quiet": quiet})
 
 
 def number(name: str, given: Any, least: float, greatest: float) -> Any:
-    """`given`, which may be text, as a number in a range. Whole bounds ask for a whole number."""
+    """`given`, which may be text, as a number from `least` to `greatest`, or an error about `name`.
+
+    Whole bounds ask for a whole number.
+    """
     whole = isinstance(least, int)
     try:
         value = int(str(given)) if whole else float(given)
@@ -27,12 +37,13 @@ def number(name: str, given: Any, least: float, greatest: float) -> Any:
 
 
 def assignments(texts: Iterable[str]) -> dict[str, str]:
-    """The changes that the texts of --set stand for."""
+    """The changes that the `texts` of --set stand for."""
     changes = {}
     for text in texts:
-        name, equals, changes[name] = text.partition("=")
+        name, equals, value = text.partition("=")
         if not equals:
             raise InputError(f"--set takes NAME=VALUE, not {text!r}")
+        changes[name] = value
     return changes
 
 
@@ -47,12 +58,22 @@ def _checked(entry: Field, given: Any) -> Any:
     return number(entry.name, given, *allowed)
 
 
+def _recorded(value: Any) -> Any:
+    """A user's function goes by its name and by a digest of all that it does."""
+    if isinstance(value, tuple):
+        return " ".join(str(_recorded(each)) for each in value)
+    if callable(value):
+        name = getattr(value, "__name__", type(value).__name__).strip("<>")
+        return f"{name}#{identity(value)[:DIGEST_LENGTH]}"
+    return value
+
+
 @dataclass(frozen=True)
 class Settings:
     """A configuration is an instance of a subclass: a row of data."""
 
-    # For each domain that these settings suit, the module whose `search` takes them.
-    SEARCHES: ClassVar[dict[str, str]] = {}
+    # Raised whenever a seed comes to give another run, so that no stored one passes for it.
+    REVISION: ClassVar[int] = 1
 
     time: float | None = setting(
         None, "wall seconds of search, in place of the budget of work", (0.001, 1e7)
@@ -61,4 +82,34 @@ class Settings:
 
     def __post_init__(self) -> None:
         for entry in fields(self):
-            object.__setattr__(self, entry.name, _checked(entry, getattr(self, entry.name)))
+            self._set(entry.name, _checked(entry, getattr(self, entry.name)))
+
+    def _set(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)
+
+    def changed(self, **changes: Any) -> Self:
+        """These settings with some `changes`, whose values may be text."""
+        return replace(self, **changes)
+
+    def recorded(self) -> dict[str, Any]:
+        """All that shapes a run, as JSON values."""
+        values = {}
+        for entry in fields(self):
+            value = getattr(self, entry.name)
+            if entry.name != "history" and not (entry.metadata["quiet"] and value == entry.default):
+                values[entry.name] = _recorded(value)
+        if self.REVISION > 1:
+            values["revision"] = self.REVISION
+        return values
+
+
+@dataclass(frozen=True)
+class GuidedSettings(Settings):
+    """BPGPX, in every domain."""
+
+    REVISION = 2
+
+    effort: float = setting(1.0, "the budget of work; 1 is about a second", (0.001, 1e6))
+    noise: str = setting(
+        "auto", "the errors of a numeric target", ("auto", "absolute", "relative"), quiet=True
+    )

@@ -15,6 +15,7 @@ from bpnumba.fitting import algebras
 from bpnumba.guided_discrete import search as guided_discrete
 from bpnumba.instructions import operation
 from bpnumba.kernels.clock import Clock
+from bpnumba.search import finish
 from tests import naive
 
 from .publish import SEED, publish, table
@@ -53,7 +54,7 @@ def measure(name, settings, seeds):
     problem, sizes, longest = benchmarks.benchmark(name), [], 0
     for seed in seeds:
         clock = Clock()
-        program = guided_discrete.search(problem, settings, seed).program
+        program = finish(problem, settings, seed).best.program
         longest = max(longest, clock.seconds)
         sizes += [len(program)] * solves(program, problem)
     return sizes, longest

@@ -15,7 +15,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from bpnumba.configs import GuidedSettings
+from bpnumba.budget import Budget
 from bpnumba.experiments import benchmarks
 from bpnumba.guided_regression import front, generalisation, remodelling
 from bpnumba.guided_regression import search as guided_regression
@@ -65,7 +65,7 @@ FOR_TABLES = {
 
 
 def fit(problem, seed, until_exact):
-    run = Run(replace(problem, instructions=INSTRUCTIONS), GuidedSettings(effort=EFFORT), seed)
+    run = Run(replace(problem, instructions=INSTRUCTIONS), Budget(None, EFFORT), seed)
     while not run.finished and not (until_exact and run.front.solved):
         programs = run.advance()
     return guided_regression.choose(programs, problem)

@@ -17,11 +17,11 @@ import numpy as np
 
 from bpnumba.configs import GuidedSettings
 from bpnumba.experiments import benchmarks
-from bpnumba.guided_regression import search as guided_regression
 from bpnumba.guided_regression.generalisation import fitted
 from bpnumba.guided_regression.tuning import Rows, tune
 from bpnumba.instructions import PAPER_ARITHMETIC
 from bpnumba.problems import Problem
+from bpnumba.search import finish
 from tests import naive
 
 from .publish import SEED, publish, table
@@ -122,7 +122,7 @@ def duels(problems, seconds, noisy=False):
     for problem, seed in problems:
         error, size, used = operon(problem, seconds, seed, noisy)
         settings = GuidedSettings(time=min(seconds, used))
-        program = guided_regression.search(problem, settings, seed).program
+        program = finish(problem, settings, seed).best.program
         results.append((program, program_error(program, *problem.unseen()), error, size))
     return results
 
@@ -133,7 +133,7 @@ def recovered(results):
 
 def peak_megabytes(seconds):
     problem = sampled(FURTHER["Friedman"], 0, NOISE)
-    guided_regression.search(problem, GuidedSettings(time=seconds), 0)
+    finish(problem, GuidedSettings(time=seconds), 0)
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 
 
@@ -161,7 +161,7 @@ def main():
         rows.append(["Feynman, 1 s", len(laws), *recovered(duels(problems, 1)), target])
         missed["Feynman at 5 s"], stretched = [], 0
         for (name, law), (problem, own) in zip(laws, problems):
-            program = guided_regression.search(problem, GuidedSettings(time=5), own).program
+            program = finish(problem, GuidedSettings(time=5), own).best.program
             wide = draw(law, TEST_ROWS, np.random.default_rng([own, 1]), stretch=3)
             if program_error(program, *problem.unseen()) >= EXACT:
                 missed["Feynman at 5 s"].append(name.removeprefix("feynman_"))

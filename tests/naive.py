@@ -33,6 +33,12 @@ ARITHMETIC = {
     "<": lambda a, b: float(a < b),
     "=": lambda a, b: float(a == b),
     "if": lambda a, b, c: b if a != 0 else c,
+    "abs": lambda a: abs(a),
+    "min": lambda a, b: math.nan if math.isnan(a) or math.isnan(b) else min(b, a),
+    "max": lambda a, b: math.nan if math.isnan(a) or math.isnan(b) else max(b, a),
+    "tanh": lambda a: math.tanh(a),
+    "arcsin": lambda a: math.asin(a) if abs(a) <= 1 else math.nan,
+    "arctan": lambda a: math.atan(a),
 }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from bpnumba.bpgp.evaluation import Tests, as_error, distance
 from bpnumba.bpgp.forest import Forest, root, span
-from bpnumba.configs import TreeSettings
+from bpnumba.bpgp.settings import TreeSettings
 from bpnumba.kernels.containers import empty_slots, first_with, slots_for
 from bpnumba.kernels.interpret import Algebra, Row
 from bpnumba.kernels.jit import by_class, kernel

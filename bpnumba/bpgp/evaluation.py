@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bpnumba.bpgp.forest import Forest, root, span
+from bpnumba.kernels.arithmetic import arithmetic_machine
 from bpnumba.kernels.interpret import BATCH, Algebra, Arithmetic, Row, algebra, apply, one_hot, pack
 from bpnumba.kernels.jit import by_class, copy, kernel, popcount
 from bpnumba.kernels.rng import fingerprint
@@ -35,7 +36,7 @@ def arrange(problem: Problem, seed: int) -> tuple[Tests, np.ndarray]:
         weights = np.pad(weights.astype(float), (0, -count % width)).reshape(-1, width)
         columns = np.pad(columns[:, order].astype(float), ((0, 0), (0, -count % width)), "edge")
         rows = columns.reshape(len(columns), -1, width).swapaxes(0, 1)
-        machine: Arithmetic | Algebra = Arithmetic(exact=False)
+        machine: Arithmetic | Algebra = arithmetic_machine(problem.language)
         total = count
     else:
         machine = tables = algebra(problem.instructions)

@@ -22,9 +22,8 @@ from bpnumba.bpgp.operators import (
     select_node,
 )
 from bpnumba.bpgp.population import Population, new_population, survive
-from bpnumba.configs import Learner, TreeSettings
-from bpnumba.experiments.records import Outcome, note
-from bpnumba.kernels.clock import Clock
+from bpnumba.bpgp.settings import Learner, TreeSettings
+from bpnumba.budget import Budget
 from bpnumba.kernels.containers import tournament
 from bpnumba.kernels.interpret import outputs, trace
 from bpnumba.kernels.jit import counters, kernel
@@ -174,12 +173,11 @@ def _advance(run: Run, generations: int, bar: float) -> bool:
 class Evolution:
     """A run as Python sees it: it grows the kernels' arrays, and keeps the best program."""
 
-    def __init__(self, problem: Problem, settings: TreeSettings, seed: int) -> None:
-        self.problem, self.settings, self.clock = problem, settings, Clock(settings.time)
+    def __init__(self, problem: Problem, settings: TreeSettings, budget: Budget, seed: int) -> None:
+        self.problem, self.settings, self.clock = problem, settings, budget.clock
         self.learner = settings.own_learner()
         self.best: list[Program] = []  # each improved on the one before
         self.error = self.bar = np.inf
-        self.history: dict[str, list] = {}
 
         size = settings.population
         tests, self.sample = arrange(problem, seed)
@@ -266,20 +264,16 @@ class Evolution:
 
     def _take_note(self) -> None:
         child = self.run.population.individuals[self.run.progress["best"][0]]
-        improved = False
         if child["error"] < self.bar:
             program, error = self.program(child["program"]), float(child["error"])
             if self.problem.domain == "regression":
                 # A chaotic program can owe its error to the last bits of the vectorised functions.
                 error = self.problem.error(outputs(program, self.problem.inputs))
-            if improved := error < self.error:
+            if error < self.error:
                 self.best.append(program)
                 self.error, self.bar = error, error * (1 - 1e-14)
-        if improved or self.settings.history:
-            details = self._details() if self.settings.history else {}
-            note(self.history, generation=self.generations - 1, error=self.error, **details)
 
-    def _details(self) -> dict[str, object]:
+    def details(self) -> dict[str, object]:
         population, archive = self.run.population, self.run.archive
         parents = population.order[: self.settings.population]
         lowest = dict(zip(OBJECTIVES, population.ranking.keys[:, parents].min(axis=1).tolist()))
@@ -295,17 +289,6 @@ class Evolution:
 
 def explore(problem: Problem, settings: TreeSettings, seed: int) -> Iterator[list[Program]]:
     """The best-of-run programs so far, again and again until the run ends."""
-    evolution = Evolution(problem, settings, seed)
+    evolution = Evolution(problem, settings, Budget(settings.time), seed)
     for _ in evolution.steps():
         yield list(evolution.best)
-
-
-def search(problem: Problem, settings: TreeSettings, seed: int) -> Outcome:
-    evolution = Evolution(problem, settings, seed)
-    for _ in evolution.steps():
-        pass
-    evaluations = evolution.generations * settings.population
-    mean_size = int(evolution.run.progress["nodes"][0]) / evaluations
-    return Outcome(
-        evolution.best[-1], evolution.generations - 1, evaluations, mean_size, evolution.history
-    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from bpnumba.bpgp.nsga2 import CROWDING, RANK, WORST, Ranking, crowd, new_ranking, rank
 from bpnumba.bpgp.objectives import INDIVIDUAL, OBJECTIVES
-from bpnumba.configs import SPARSITIES, TreeSettings
+from bpnumba.bpgp.settings import SPARSITIES, TreeSettings
 from bpnumba.kernels.containers import empty_slots, first_with, precedes, slots_for, sort
 from bpnumba.kernels.jit import copy, kernel, switch
 

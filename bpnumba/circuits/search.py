@@ -9,13 +9,13 @@ import numpy as np
 from bpnumba.budget import Budget
 from bpnumba.circuits.and_graphs import Graph, decision_diagram, tidy
 from bpnumba.circuits.resubstitution import anneal, best_of, new_net, simulate
-from bpnumba.configs import GuidedSettings
 from bpnumba.instructions import numbered, operation
 from bpnumba.kernels.interpret import one_hot
 from bpnumba.kernels.rng import seeded
 from bpnumba.model import Model, constant
 from bpnumba.programs import Program
 from bpnumba.readers.truth_tables import FREE, TruthTable, read_pla, read_truth
+from bpnumba.settings import GuidedSettings
 
 READERS = {".pla": read_pla, ".truth": read_truth}
 SUFFIXES = tuple(READERS)

@@ -9,7 +9,7 @@ from math import cos, exp, log, pi, sin
 import numpy as np
 
 from bpnumba.errors import InputError, lookup
-from bpnumba.instructions import GATES, PAPER_ARITHMETIC, Instruction, numbered, operation
+from bpnumba.instructions import GATES, PAPER_ARITHMETIC, InstructionSet, numbered, operation
 from bpnumba.problems import Problem
 from bpnumba.push import tasks as push_tasks
 
@@ -125,7 +125,7 @@ def benchmark(name: str) -> Problem:
     return Problem(name, "discrete", GATES, bits, BOOLEAN[name[:3]][0](bits).astype(np.uint8))
 
 
-def term_problem(name: str, operations: tuple[Instruction, ...], kind: str) -> Problem:
+def term_problem(name: str, operations: InstructionSet, kind: str) -> Problem:
     """The problem of finding a term of one of the kinds in TERMS."""
     values = range(len(np.asarray(operations[0].table)))
     cases = [(*xyz, TERMS[kind][1](*xyz)) for xyz in product(values, repeat=3)]

@@ -15,6 +15,7 @@ from bpnumba.experiments.benchmarks import domain_of, problem_names
 from bpnumba.experiments.records import Record
 from bpnumba.experiments.trial import Setup, perform
 from bpnumba.problems import Problem
+from bpnumba.search import suits
 from bpnumba.settings import number
 from bpnumba.support.workers import cores, in_parallel
 
@@ -39,7 +40,7 @@ def plan(
     setups = []
     for source in sources:
         domain = domain_of(source) if isinstance(source, str) else source.domain
-        suited = [name for name in CONFIGS if domain in CONFIGS[name].SEARCHES]
+        suited = [name for name in CONFIGS if suits(CONFIGS[name], domain)]
         if not set(suited) & set(names):
             label = source if isinstance(source, str) else source.name
             raise InputError(f"{configs} cannot run {label}; use one of {', '.join(suited)}")

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-from dataclasses import dataclass, field
 from typing import Any
 
 FORMAT = 1
@@ -30,25 +29,6 @@ FIELDS: dict[str, tuple[type, ...]] = {
     "history": (dict,),
 }
 OPTIONAL: Record = {"recovered": None, "history": {"generation": [], "error": []}}
-
-
-@dataclass
-class Outcome:
-    """The best program of a run, and the effort that the run took."""
-
-    # A Program, or a Push program: `str` gives its text and `len` its size.
-    program: Any
-    generations: int
-    evaluations: int
-    mean_size: float
-    # For plots: lists of equal length, with at least "generation" and the best "error" so far.
-    history: dict[str, list[Any]] = field(default_factory=dict)
-
-
-def note(history: dict[str, list[Any]], **values: Any) -> None:
-    """Add one entry to an outcome's history."""
-    for name, value in values.items():
-        history.setdefault(name, []).append(value)
 
 
 def run_name(problem: str, config: str, settings: dict[str, Any], seed: int) -> str:

@@ -1,8 +1,7 @@
 """One run: a problem, a configuration and a seed, and the record that they lead to."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,14 @@ import numpy as np
 from bpnumba import __version__
 from bpnumba.configs import PushSettings
 from bpnumba.experiments import benchmarks
-from bpnumba.experiments.records import FORMAT, OPTIONAL, Record, digest, run_name
+from bpnumba.experiments.records import FORMAT, Record, digest, run_name
+from bpnumba.instructions import arithmetic
 from bpnumba.problems import Problem, city_block
 from bpnumba.push import tasks as push_tasks
-from bpnumba.settings import Settings
+from bpnumba.search import search
+from bpnumba.settings import GuidedSettings, Settings
 
+GUIDED_ARITHMETIC = arithmetic("+ - * % sin cos log exp neg sqrt square pow")  # on benchmarks
 RECOVERED = 1e-6  # the test points' root mean square error, as a share of the target's deviation
 
 
@@ -36,15 +38,15 @@ class Setup:
             return self.source
         if isinstance(self.settings, PushSettings):
             return push_tasks.task(self.source, self.settings.cases)
-        return benchmarks.benchmark(self.source)
+        problem = benchmarks.benchmark(self.source)
+        if isinstance(self.settings, GuidedSettings) and problem.domain == "regression":
+            return replace(problem, instructions=GUIDED_ARITHMETIC)
+        return problem
 
     @cached_property
     def recorded_settings(self) -> dict[str, Any]:
         """All that shapes a run, as JSON values."""
-        values = {entry.name: getattr(self.settings, entry.name) for entry in fields(self.settings)}
-        del values["history"]
-        if callable(learner := values.get("learner")):
-            values["learner"] = f"{learner.__module__}:{getattr(learner, '__qualname__', learner)}"
+        values = self.settings.recorded()
         if not isinstance(own := self.source, str):
             arrays = [own.inputs, own.target, own.weights, *(i.table for i in own.instructions)]
             names = " ".join(each.name for each in own.instructions).encode()
@@ -61,13 +63,23 @@ def perform(task: tuple[Setup, int]) -> Record:
 
     setup, seed = task
     problem = setup.problem
-    search = import_module(f".{setup.settings.SEARCHES[problem.domain]}", "bpnumba").search
+    steps = search(problem, setup.settings, seed)
     clock = Clock()
-    outcome = search(problem, setup.settings, seed)
+    history: dict[str, list[Any]] = {"generation": [], "error": []}
+    program = None
+    for progress in steps:
+        improved = progress.best.program is not program
+        if improved:
+            program = progress.best.program
+            error = problem.error(_outputs(program, problem, problem.inputs))
+        if progress.details or (improved and history["error"][-1:] != [error]):
+            entry = {"generation": progress.generations, "error": error, **progress.details}
+            for name, value in entry.items():
+                history.setdefault(name, []).append(value)
+    assert program is not None
     cpu_seconds = clock.cpu_seconds
 
-    error = problem.error(_outputs(outcome.program, problem, problem.inputs))
-    test_error, recovered = _generalisation(outcome.program, problem)
+    test_error, recovered = _generalisation(program, problem)
     return {
         "format": FORMAT,
         "version": __version__,
@@ -78,14 +90,14 @@ def perform(task: tuple[Setup, int]) -> Record:
         "solved": error == 0,
         "recovered": recovered,
         "error": error,
-        "size": len(outcome.program),
+        "size": len(program),
         "test_error": test_error,
-        "generations": int(outcome.generations),
-        "evaluations": int(outcome.evaluations),
-        "mean_size": float(outcome.mean_size),
+        "generations": int(progress.generations),
+        "evaluations": int(progress.evaluations),
+        "mean_size": float(progress.mean_size),
         "cpu_seconds": cpu_seconds,
-        "program": str(outcome.program),
-        "history": outcome.history or OPTIONAL["history"],
+        "program": str(program),
+        "history": history,
     }
 
 

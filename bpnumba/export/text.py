@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from bpnumba.errors import InputError
-from bpnumba.instructions import ARITHMETIC, CONSTANT, TOKEN, Instruction
+from bpnumba.instructions import ARITHMETIC, CONSTANT, TOKEN, Instruction, InstructionSet
 from bpnumba.model import Input, Model
 from bpnumba.programs import Program
 
@@ -105,7 +105,9 @@ def _condition(test: Program, names: list[str], holds: bool = True, depth: int =
     sign = ">=" if root == TOKEN["<"] else "!="
     opposite = replace(ARITHMETIC[root >> 2], infix=f"{{}} {sign} {{}}")
     code = np.append(test.code[:-1], 4 * len(ARITHMETIC) + 2)
-    return Program(code, test.numbers, (*ARITHMETIC, opposite)).readable(names)
+    return Program(
+        code, test.numbers, tuple.__new__(InstructionSet, (*ARITHMETIC, opposite))
+    ).readable(names)
 
 
 def _rule_lines(rule: Program, names: list[str], depth: int = 1) -> list[str]:

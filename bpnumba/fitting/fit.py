@@ -21,6 +21,7 @@ from bpnumba.instructions import PAPER_ARITHMETIC, arithmetic
 from bpnumba.model import Input, Model
 from bpnumba.problems import Problem
 from bpnumba.programs import Program
+from bpnumba.search import suits
 from bpnumba.settings import Settings
 from bpnumba.support.workers import in_parallel
 
@@ -127,7 +128,7 @@ class Fit:
         self, examples: Examples, settings: Settings, instructions: str | None, seed: int, jobs: int
     ) -> Generator[None, None, None]:
         """Search, and pause whenever there may be news."""
-        if "regression" not in settings.SEARCHES:
+        if not suits(settings, "regression"):
             raise InputError("a Push configuration cannot fit a table; use BPGPX, or `fit_push`")
         if instructions is None:
             guided = isinstance(settings, GuidedSettings)

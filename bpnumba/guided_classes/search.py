@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from bpnumba.configs import GuidedSettings
 from bpnumba.guided_classes.features import Pool
 from bpnumba.guided_classes.judging import Candidate, Judge
 from bpnumba.guided_classes.logistic import ScoreSearch
@@ -14,6 +13,7 @@ from bpnumba.guided_classes.rules import RuleSearch
 from bpnumba.kernels.clock import Clock
 from bpnumba.model import Model
 from bpnumba.problems import Problem
+from bpnumba.settings import GuidedSettings
 
 ROWS = 4000
 WORK_PER_SECOND = 2.3e6
@@ -23,14 +23,21 @@ PATIENCE = 4e6  # work without progress after which a flawless model is final
 
 def sample(problem: Problem) -> Problem:
     """At most about ROWS rows, the same for any seed, with rare classes kept and weighted down."""
-    labels = problem.target
+    labels = problem.target.astype(int)
     weights = np.ones(len(labels)) if problem.weights is None else problem.weights
     counts = np.bincount(labels)
     shares = np.minimum(np.maximum(counts * ROWS / len(labels), 50) / counts.clip(1), 1)
     rows = np.flatnonzero(np.random.default_rng(0).random(len(labels)) < shares[labels])
     weights = weights[rows] / shares[labels[rows]]
     inputs = np.ascontiguousarray(problem.inputs[:, rows])
-    return replace(problem, inputs=inputs, target=labels[rows], weights=weights / weights.mean())
+    return replace(
+        problem,
+        domain="classes",
+        labels=[str(k) for k in range(len(counts))],
+        inputs=inputs,
+        target=labels[rows],
+        weights=weights / weights.mean(),
+    )
 
 
 def explore(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpnumba.instructions import Instruction
+from bpnumba.instructions import Instruction, InstructionSet
 from bpnumba.kernels.interpret import Algebra, algebra, look_up, pack
 from bpnumba.kernels.jit import kernel, wide
 from bpnumba.kernels.rng import fingerprint
@@ -71,7 +71,7 @@ def list_nodes(pool: Pool, root: int, out: np.ndarray) -> int:
 def program_of(pool: Pool, root: int, instructions: Sequence[Instruction]) -> Program:
     entries = np.empty(pool.sizes[root], np.uint32)
     list_nodes(pool, root, entries)
-    return Program(pool.nodes[entries, 3], np.zeros(len(entries)), instructions)
+    return Program(pool.nodes[entries, 3], np.zeros(len(entries)), InstructionSet(instructions))
 
 
 @kernel

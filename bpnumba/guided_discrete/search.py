@@ -10,8 +10,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from bpnumba.budget import Budget
-from bpnumba.configs import GuidedSettings
-from bpnumba.experiments.records import Outcome, note
 from bpnumba.guided_discrete.beam import beam_search
 from bpnumba.guided_discrete.decision_lists import fitting, new_learner
 from bpnumba.guided_discrete.decomposition import decompose
@@ -21,6 +19,8 @@ from bpnumba.kernels.interpret import one_hot, outputs, pack
 from bpnumba.kernels.rng import seeded
 from bpnumba.problems import Problem
 from bpnumba.programs import Program
+from bpnumba.progress import Candidate, Progress
+from bpnumba.settings import GuidedSettings
 
 PARTS = Parts()
 WINDOW_BITS = 8192  # tests times values
@@ -145,11 +145,11 @@ class Search:
         self.budget.spend(5 * int(pool.used[0]) * len(pool.columns))
 
 
-def search(problem: Problem, settings: GuidedSettings, seed: int) -> Outcome:
-    run = Search(problem, Budget(settings.time, settings.effort), seed)
-    history: dict[str, list[float]] = {}
-    for generation, changed in enumerate(run.run()):
-        if changed:
-            note(history, generation=generation, error=run.error, size=len(run.best))
-    moves = int(run.state.moves)
-    return Outcome(run.best, generation + 1, moves, int(run.state.nodes) / max(moves, 1), history)
+def search(
+    problem: Problem, settings: GuidedSettings, budget: Budget, seed: int
+) -> Iterator[Progress]:
+    run = Search(problem, budget, seed)
+    for generation, _ in enumerate(run.run(), 1):
+        best = Candidate(run.best, len(run.best), run.error, run.error)
+        moves = int(run.state.moves)
+        yield Progress([best], best, generation, moves, int(run.state.nodes) / max(moves, 1))

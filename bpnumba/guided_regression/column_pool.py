@@ -9,7 +9,8 @@ import numpy as np
 
 from bpnumba.guided_regression.formulas import DIVIDE, LOG, MINUS, NEG, PLUS, SQUARE, TIMES
 from bpnumba.instructions import Instruction
-from bpnumba.kernels.interpret import Arithmetic, calculate, outputs
+from bpnumba.kernels.arithmetic import Arithmetic, arithmetic_machine, calculate
+from bpnumba.kernels.interpret import outputs
 from bpnumba.kernels.jit import copy, kernel
 from bpnumba.kernels.linear import dot
 from bpnumba.kernels.rng import mix
@@ -57,6 +58,7 @@ def enumerate_pool(
         np.empty(count, np.int64),
         np.zeros(2 << count.bit_length(), np.uint64),
         np.sin(np.arange(1.0, rows + 1) ** 2),
+        arithmetic_machine(leaves[0].instructions),
     )
     given = np.array([outputs(leaf, inputs, exact=False) for leaf in leaves]).reshape(-1, rows)
     tokens = np.array([each.token for each in instructions], np.int32)
@@ -72,6 +74,7 @@ class _Table(NamedTuple):
     traits: np.ndarray
     seen: np.ndarray  # an open hash set of the columns' projections
     direction: np.ndarray  # an irregular vector to project on
+    machine: Arithmetic
 
 
 @kernel
@@ -108,7 +111,7 @@ def _combine(table: _Table, entry: int, size: int, token: int, left: int, right:
     if token in (DIVIDE, LOG) and table.traits[right] & HAS_ZERO:
         return False
     a, b = table.columns[left], table.columns[right]
-    calculate(Arithmetic(False), token, table.columns[entry], a, b, b)
+    calculate(table.machine, token, table.columns[entry], a, b, b)
     inherited = traits & CURVED | CURVED * curves
     return _admit(table, entry, size, (np.int64(token), left, right), inherited)
 

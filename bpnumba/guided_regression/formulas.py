@@ -120,7 +120,7 @@ def call(token: int, *arguments: Formula) -> Formula:
     if all(map(is_constant, arguments)):
         numbers = [each.offset for each in arguments] + [0.0, 0.0]
         try:
-            return constant(ARITHMETIC[token >> 2].function(*numbers[:3]))  # type: ignore[misc]
+            return constant(ARITHMETIC[token >> 2].function(*numbers[: token & 3]))  # type: ignore[misc]
         except (ArithmeticError, ValueError):
             return constant(math.nan)
     if token == EXP and a.token == PLUS and 0 < abs(a.offset) < 200:

@@ -2,13 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from bpnumba.budget import Budget
-from bpnumba.configs import GuidedSettings
-from bpnumba.experiments.records import Outcome, note
 from bpnumba.guided_regression.formulas import Formula, Writer, read
 from bpnumba.guided_regression.front import Entry, Front
 from bpnumba.guided_regression.generalisation import Judge
@@ -16,9 +13,10 @@ from bpnumba.guided_regression.planting import plant
 from bpnumba.guided_regression.remodelling import opening, remodel, straight_lines
 from bpnumba.guided_regression.term_pool import Supply
 from bpnumba.instructions import arithmetic
-from bpnumba.kernels.interpret import outputs
 from bpnumba.problems import Problem
 from bpnumba.programs import Program
+from bpnumba.progress import Candidate, Progress
+from bpnumba.settings import GuidedSettings
 
 INSTRUCTIONS = arithmetic("+ - * % sin cos log exp neg sqrt square pow")
 OPENINGS = ("*", "* % square", "+ - * %", "+ - * % sin cos log exp sqrt square")  # the first pools
@@ -31,7 +29,7 @@ EPOCH = 500_000_000  # work between two restarts
 
 def explore(problem: Problem, settings: GuidedSettings, seed: int) -> Iterator[list[Program]]:
     """The front so far, by size: at once, and then many times a second until the budget ends."""
-    run = Run(problem, settings, seed)
+    run = Run(problem, Budget(settings.time, settings.effort), seed)
     while not run.finished:
         yield run.advance()
 
@@ -42,25 +40,25 @@ def choose(programs: Sequence[Program], problem: Problem) -> Program:
     return programs[Judge(problem, MAX_ROWS, np.random.default_rng(0)).recommend(programs)]
 
 
-@np.errstate(all="ignore")
-def search(problem: Problem, settings: GuidedSettings, seed: int) -> Outcome:
-    """A benchmark run, with `sqrt`, `square` and `pow` added to the problem's instructions."""
-    names = " ".join(each.name for each in problem.instructions) + " sqrt square pow"
-    run = Run(replace(problem, instructions=arithmetic(names)), settings, seed)
-    front, program, history = run.front, None, dict[str, list]()
+def search(
+    problem: Problem, settings: GuidedSettings, budget: Budget, seed: int
+) -> Iterator[Progress]:
+    run = Run(problem, budget, seed)
+    front = run.front
     while not run.finished:
         run.advance()
-        if (leader := front.shown(front.leader())) is not program:
-            program, error = leader, problem.error(outputs(leader, problem.inputs))
-            note(history, generation=run.moves, error=error)
-    return Outcome(program, run.moves, front.offers, front.nodes / front.offers, history)
+        entries = front.entries()
+        leader = front.leader()
+        found = [Candidate(front.shown(e), len(e.program), e.error, e.error) for e in entries]
+        best = found[entries.index(leader)]
+        yield Progress(found, best, run.moves, front.offers, front.nodes / front.offers)
 
 
 class Run:
     @np.errstate(all="ignore")
-    def __init__(self, problem: Problem, settings: GuidedSettings, seed: int) -> None:
-        self.budget, self.rng = Budget(settings.time, settings.effort), np.random.default_rng(seed)
-        self.budget.reserve = 0.005  # a move is not stopped in the middle of a sweep
+    def __init__(self, problem: Problem, budget: Budget, seed: int) -> None:
+        self.budget, self.rng = budget, np.random.default_rng(seed)
+        self.budget.keep(0.005)  # a move is not stopped in the middle of a sweep
         # A longer run can afford more rows, and needs them to tell its finer models apart.
         rows = min(MAX_ROWS, round(1000 * max(1, self.budget.seconds) ** 0.5))
         judge, writer = Judge(problem, rows, self.rng), Writer(problem.instructions)

@@ -1,15 +1,19 @@
 """A program's derivatives by its nodes, and the least-squares fit of its constants."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
-from bpnumba.instructions import ARITHMETIC, CONSTANT, Instruction
-from bpnumba.kernels.interpret import Arithmetic, Row, calculate
-from bpnumba.kernels.jit import copy, kernel, switch
+from bpnumba.instructions import CONSTANT
+from bpnumba.kernels.arithmetic import (
+    Arithmetic,
+    arithmetic_machine,
+    backpropagate,
+    calculate,
+    chain_rules,
+)
+from bpnumba.kernels.jit import copy, kernel
 from bpnumba.kernels.linear import dot
 from bpnumba.programs import Program
 
@@ -31,23 +35,8 @@ class Tape(NamedTuple):
     values: np.ndarray  # [node, row]
     slopes: np.ndarray  # [node, row]: of the weighted output, by the node's value
     residual: np.ndarray  # [row]: weighted
-
-
-def _chain_rule(instruction: Instruction) -> Callable[..., None]:
-    slopes = numba.njit(instruction.slopes, error_model="numpy", inline="always")
-    binary = instruction.arity > 1
-
-    def loop(result: Row, by_result: Row, a: Row, b: Row, by_a: Row, by_b: Row) -> None:
-        for i in range(len(result)):
-            first, second = slopes(a[i], b[i], result[i])
-            by_a[i] = by_result[i] * first
-            if binary:
-                by_b[i] = by_result[i] * second
-
-    return loop
-
-
-_run_chain_rule = switch([_chain_rule(each) for each in ARITHMETIC])
+    machine: Arithmetic
+    chain_rules: np.ndarray
 
 
 @kernel
@@ -73,7 +62,7 @@ def _forward(tape: Tape, rows: Rows, stale: np.ndarray) -> float:
             values[node].fill(tape.numbers[node])
         elif stale[node] and token & 3:
             a, b, c = tape.arguments[node, 0], tape.arguments[node, 1], tape.arguments[node, 2]
-            calculate(Arithmetic(False), token, values[node], values[a], values[b], values[c])
+            calculate(tape.machine, token, values[node], values[a], values[b], values[c])
     output = values[len(values) - 1]
     for i in range(len(output)):
         tape.residual[i] = rows.weights[i] * (rows.target[i] - output[i])
@@ -87,10 +76,8 @@ def _backward(tape: Tape, rows: Rows, wanted: np.ndarray) -> None:
     for node in range(len(slopes) - 1, 0, -1):
         token, a, b = tape.code[node], tape.arguments[node, 0], tape.arguments[node, 1]
         if wanted[node] and token & 3:
-            if token & 3 == 3:
-                slopes[node - 1].fill(0.0)
-            columns = (values[node], slopes[node], values[a], values[b], slopes[a], slopes[b])
-            _run_chain_rule(token >> 2, columns)
+            nodes = (node, a, b, tape.arguments[node, 2])
+            backpropagate(tape.chain_rules, token, values, slopes, nodes)
 
 
 @kernel
@@ -155,7 +142,16 @@ def _blank(program: Program, rows: Rows) -> Tape:
     nodes, count = len(program), len(rows.target)
     traces = np.empty((2, nodes, count))
     links = np.empty((nodes, 3), np.int64)
-    return Tape(program.code, program.numbers.copy(), links, traces[0], traces[1], np.empty(count))
+    return Tape(
+        program.code,
+        program.numbers.copy(),
+        links,
+        traces[0],
+        traces[1],
+        np.empty(count),
+        arithmetic_machine(program.instructions),
+        chain_rules(program.instructions),
+    )
 
 
 def tune(
@@ -167,7 +163,7 @@ def tune(
     """
     tape = _blank(program, rows)
     error, evaluations = _tune(tape, rows, free, goal, exact)
-    return Program(program.code, tape.numbers), error, evaluations
+    return Program(program.code, tape.numbers, program.instructions), error, evaluations
 
 
 def differentiate(program: Program, rows: Rows) -> Tape:

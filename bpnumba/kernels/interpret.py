@@ -4,24 +4,18 @@ An arithmetic row holds a float64 for each test. A discrete row holds bit planes
 word: one plane for each value of the algebra, or only the plane of ones where there are two.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
-from bpnumba.instructions import ARITHMETIC, CONSTANT, Instruction
-from bpnumba.kernels.jit import aligned, by_class, copy, kernel, switch
-from bpnumba.kernels.vectormath import SHORTCUTS
+from bpnumba.instructions import CONSTANT, Instruction
+from bpnumba.kernels.arithmetic import Arithmetic, Row, arithmetic_machine, calculate
+from bpnumba.kernels.jit import aligned, by_class, copy, kernel
 from bpnumba.programs import Program
 
-Row = np.ndarray
 BATCH = 256  # elements of a row that are computed together, so that a trace stays in the cache
 STREAMED_BATCH = 3000  # for a user's large array, where long reads from memory matter more
-
-
-class Arithmetic(NamedTuple):
-    exact: bool  # the C library's functions to the last bit, in place of the vectorised ones
 
 
 class Algebra(NamedTuple):
@@ -56,40 +50,6 @@ def unpack(rows: np.ndarray, values: int, tests: int) -> np.ndarray:
     if values > 2:
         bits = bits.reshape(len(rows), values, -1).argmax(axis=1).astype(np.uint8)
     return bits[:, :tests]
-
-
-def _loop_over_tests(instruction: Instruction) -> Callable[..., None]:
-    function = numba.njit(instruction.function, error_model="numpy", inline="always")
-    shortcut = SHORTCUTS.get(instruction.name)
-
-    def plain(out: Row, a: Row, b: Row, c: Row, exact: bool) -> None:
-        for i in range(len(out)):
-            out[i] = function(a[i], b[i], c[i])
-
-    if shortcut is None:
-        return plain
-
-    def vectorised(out: Row, a: Row, b: Row, c: Row, exact: bool) -> None:
-        missed = 0
-        for i in range(len(out)):
-            value = shortcut(a[i])
-            out[i] = value
-            missed += value != value
-        if missed or exact:
-            for i in range(len(out)):
-                if exact or out[i] != out[i]:
-                    out[i] = function(a[i], b[i], c[i])
-
-    return vectorised
-
-
-_run_arithmetic = switch([_loop_over_tests(each) for each in ARITHMETIC])
-
-
-@kernel
-def calculate(machine: Arithmetic, token: int, out: Row, a: Row, b: Row, c: Row) -> None:
-    """Fill `out`, which must not overlap an argument. Unused arguments may be any other row."""
-    _run_arithmetic(token >> 2, (out, a, b, c, machine.exact))
 
 
 @kernel(inline=True)
@@ -198,9 +158,9 @@ def _run(
 def trace(program: Program, inputs: np.ndarray, nodes: int = 0, exact: bool = True) -> np.ndarray:
     """What every node (or only the last `nodes`) computes on inputs [variable, test]."""
     nodes = nodes or len(program)
-    if program.instructions is ARITHMETIC:
+    if program.instructions.is_arithmetic:
         rows = np.ascontiguousarray(inputs, np.float64)
-        return _run(Arithmetic(exact), program, rows, BATCH, nodes)[0]
+        return _run(arithmetic_machine(program.instructions, exact), program, rows, BATCH, nodes)[0]
     machine = algebra(program.instructions)
     rows = pack(inputs, machine.values)
     out = _run(machine, program, rows, rows.shape[1], nodes)[0]
@@ -215,5 +175,5 @@ def predictions(program: Program, matrix: np.ndarray) -> tuple[np.ndarray, bool]
     """A formula's outputs on a user's [row, variable], and whether all that it read was finite."""
     inputs = np.require(matrix.T, np.float64, "A").view()
     inputs.flags.writeable = False  # as a DataFrame's are, so that one compilation serves both
-    out, strays = _run(Arithmetic(exact=False), program, inputs, STREAMED_BATCH, 1)
+    out, strays = _run(arithmetic_machine(program.instructions), program, inputs, STREAMED_BATCH, 1)
     return out[0], not strays

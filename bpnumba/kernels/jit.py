@@ -8,9 +8,11 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numba.extending import intrinsic, overload
+from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import DTypeLike
 
+from bpnumba.instructions import arity_of, index_of, token_of
+from bpnumba.kernels.numba_private import above as above
 from bpnumba.kernels.numba_private import cache_safely, compile_options
 from bpnumba.kernels.numba_private import copy as copy
 from bpnumba.kernels.numba_private import fma as fma
@@ -18,8 +20,14 @@ from bpnumba.kernels.numba_private import lowest_bit as lowest_bit
 from bpnumba.kernels.numba_private import popcount as popcount
 
 CACHE_LINE = 64  # bytes
-ZERO, ONE, ONES = np.uint64(0), np.uint64(1), ~np.uint64(0)  # a signed one would make floats
+# Beside an unsigned word, a signed number would make floats.
+ZERO = np.uint64(0)
+ONE = np.uint64(1)
+ONES = ~ZERO
 wide: Any = np.int64  # for numbers read from narrow arrays, so that kernels keep one signature
+
+for _helper in (arity_of, index_of, token_of):
+    register_jitable(forceinline=True, **compile_options(allocates=False))(_helper)
 
 
 def kernel(

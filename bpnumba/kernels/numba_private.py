@@ -14,8 +14,9 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
-from numba.core import caching, cgutils, compiler, serialize
+from numba.core import caching, cgutils, compiler, errors, serialize
 from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
@@ -23,6 +24,8 @@ from bpnumba.support.files import write_atomically
 from bpnumba.support.identity import identity
 
 CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path()) / "bpnumba"
+UNSUPPORTED = (errors.UnsupportedBytecodeError, NotImplementedError)  # beside NumbaError
+WORD_BITS = 64
 
 
 class _Cache(caching.NullCache):
@@ -148,3 +151,22 @@ def copy(_: Any, to: Any, source: Any) -> Any:
     if to.dtype == source.dtype and to.layout == source.layout == "C":
         return types.none(to, source), emit
     return None
+
+
+@intrinsic
+def above(_: Any, row: Any, bound: Any) -> Any:
+    """Which of the first 64 floats of a `row` exceed a `bound`, as bits.
+
+    LLVM finds this in no plain loop.
+    """
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        lanes = ir.VectorType(ir.FloatType(), WORD_BITS)
+        index = ir.IntType(32)
+        start = context.make_array(row)(context, builder, values[0]).data
+        loaded = builder.load(builder.bitcast(start, lanes.as_pointer()), align=4, typ=lanes)
+        first = builder.insert_element(lanes(None), values[1], index(0))
+        bounds = builder.shuffle_vector(first, first, ir.VectorType(index, WORD_BITS)(None))
+        return builder.bitcast(builder.fcmp_ordered(">", loaded, bounds), ir.IntType(WORD_BITS))
+
+    return types.int64(row, types.float32), emit

@@ -5,14 +5,11 @@ stacks hold row numbers and words, and only arithmetic touches the lanes. Where 
 on what happens next, those that agree with the first go on, and the others get a later pass.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba.core import types
-from numba.extending import intrinsic
 
-from bpnumba.kernels.jit import aligned, kernel, lowest_bit
+from bpnumba.kernels.jit import above, aligned, kernel, lowest_bit
 from bpnumba.push.tasks import LANES, LIMIT
 
 STEPS = 100
@@ -101,21 +98,6 @@ def load(inputs: np.ndarray, boolean: bool, traced: bool = False) -> Machine:
         answers=np.zeros(LANES, Lane),
         features=aligned((STATES * len(FEATURES) * traced, LANES), Lane),
     )
-
-
-@intrinsic
-def above(_: Any, row: Any, bound: Any) -> Any:
-    """The lanes of a row that exceed a bound, as bits. LLVM finds this in no plain loop."""
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        lanes, index = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
-        start = context.make_array(row)(context, builder, values[0]).data
-        loaded = builder.load(builder.bitcast(start, lanes.as_pointer()), align=4, typ=lanes)
-        first = builder.insert_element(lanes(None), values[1], index(0))
-        bounds = builder.shuffle_vector(first, first, ir.VectorType(index, LANES)(None))
-        return builder.bitcast(builder.fcmp_ordered(">", loaded, bounds), ir.IntType(LANES))
-
-    return types.int64(row, types.float32), emit
 
 
 @kernel(inline=True)

@@ -1,18 +1,17 @@
 """PANGEA (Krawiec and Swan 2013): Push programs evolve, guided by patterns in their traces."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator
 from itertools import count
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bpnumba.configs import PUSH, PushSettings, configure
-from bpnumba.errors import lookup
-from bpnumba.experiments.records import Outcome, note
-from bpnumba.kernels.clock import Clock
+from bpnumba.budget import Budget
 from bpnumba.kernels.jit import kernel
 from bpnumba.kernels.rng import below, seeded
 from bpnumba.problems import Problem
+from bpnumba.progress import Candidate, Progress
 from bpnumba.push.breeding import (
     MAX_SIZE,
     Genomes,
@@ -24,10 +23,10 @@ from bpnumba.push.breeding import (
 )
 from bpnumba.push.machine import CLOSE, Lane, Machine, load, run
 from bpnumba.push.program import PushProgram, answers_of
-from bpnumba.push.tasks import LANES, push_problem
+from bpnumba.push.settings import PushSettings
+from bpnumba.push.tasks import LANES
 from bpnumba.push.trace_model import TraceModel, adjusted, learn, trace_model
 from bpnumba.push.voting import Ballot, with_shuffles
-from bpnumba.settings import number
 
 CHUNK = 1000  # programs evaluated between returns to Python
 
@@ -128,52 +127,30 @@ class Evolution:
         return {"objectives": objectives, "mean_size": float(scores.size.mean())}
 
 
-def search(problem: Problem, settings: PushSettings, seed: int) -> Outcome:
-    clock, ballot, cases = Clock(settings.time), Ballot(problem.inputs, seed), len(problem.target)
+def search(
+    problem: Problem, settings: PushSettings, budget: Budget, seed: int
+) -> Iterator[Progress]:
+    ballot = Ballot(problem.inputs, seed)
     extended = with_shuffles(problem, seed) if settings.symmetry else problem
     evolution = Evolution(extended, settings, seed)
-    history: dict[str, list[Any]] = {}
-    fewest, sizes = cases + 1, 0
+    best = Candidate(None, 0, math.inf, math.inf)
+    nodes = 0
     for generation in count():
         program, failed = evolution.evaluate()
-        sizes += int(evolution.scores.size.sum())
-        if improved := (wrong := int(failed[:cases].sum())) < fewest:
-            best, fewest = program, wrong
+        nodes += int(evolution.scores.size.sum())
+        error = float(failed[: problem.tests].mean())
+        if error < best.error:
+            best = Candidate(program, len(program), error, error)
         if not failed.any():
             ballot.add(program.simplified(extended.inputs))
-        if improved or settings.history:
-            details = evolution.details() if settings.history else {}
-            note(history, generation=generation, error=fewest / cases, **details)
-        spent = clock.expired if settings.time else generation == settings.generations
-        if spent or ballot.votes == settings.votes:
-            break
+        spent = budget.spent if budget.timed else generation == settings.generations
+        finished = spent or ballot.votes == settings.votes
+        if finished:
+            program = ballot.winner if ballot.votes else best.program.simplified(problem.inputs)
+            best = best._replace(program=program, size=len(program))
+        evaluations = (generation + 1) * settings.population
+        details = evolution.details() if settings.history else {}
+        yield Progress([best], best, generation, evaluations, nodes / evaluations, details)
+        if finished:
+            return
         evolution.advance()
-    evaluations = (generation + 1) * settings.population
-    best = ballot.winner if ballot.votes else best.simplified(problem.inputs)
-    return Outcome(best, generation, evaluations, sizes / evaluations, history)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class FittedProgram(PushProgram):
-    error: float  # the share of the given arrays that it answers wrongly
-
-
-def fit_push(
-    arrays: Any,
-    answers: Any,
-    config: str = "PANGEAX",
-    *,
-    seed: int = 0,
-    max_time: float | None = None,
-    **changes: Any,
-) -> FittedProgram:
-    """Find a Push program that gives each integer array its Boolean or integer answer.
-
-    `changes` are settings, such as `generations=100`. Call the result on a list of new arrays.
-    """
-    problem = push_problem(arrays, answers)
-    name = lookup("Push configuration", config, PUSH)
-    settings = cast(PushSettings, configure(name, {"time": max_time, **changes}))
-    program = search(problem, settings, number("seed", seed, 0, 2**63 - 1)).program
-    error = problem.error(program.outputs(problem.inputs))
-    return FittedProgram(program.code, program.length, program.boolean, error)

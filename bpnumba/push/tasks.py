@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bpnumba.errors import InputError
+from bpnumba.instructions import InstructionSet
 from bpnumba.problems import Problem
 
 LIMIT = 1_000_000  # integers are clamped to this magnitude
@@ -52,7 +53,7 @@ def task(name: str, cases: str = "small") -> Problem:
         tests = np.concatenate([np.resize(rest, max(map(len, others))) for rest in others])
         return arrays[:, tests], answers[tests]
 
-    return Problem(name, "push", (), arrays[:, seen], answers[seen], unseen)
+    return Problem(name, "push", InstructionSet(), arrays[:, seen], answers[seen], unseen)
 
 
 def push_problem(arrays: Any, answers: Any) -> Problem:
@@ -70,7 +71,9 @@ def push_problem(arrays: Any, answers: Any) -> Problem:
                 "give only Booleans or only integers"
             )
         _check_integer(answer, f"the answer of row {row}")
-    return Problem("arrays", "push", (), inputs, np.array(answers, bool if boolean else np.int64))
+    return Problem(
+        "arrays", "push", InstructionSet(), inputs, np.array(answers, bool if boolean else np.int64)
+    )
 
 
 def checked_arrays(arrays: Any, length: int = 0) -> np.ndarray:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpnumba.configs import PushSettings
 from bpnumba.kernels.containers import empty_slots, first_with, slots_for
 from bpnumba.kernels.jit import kernel
 from bpnumba.kernels.reptree import LEAF, ClassTree, class_tree, learn_classes
@@ -23,6 +22,7 @@ from bpnumba.push.machine import (
     run,
 )
 from bpnumba.push.program import PushProgram
+from bpnumba.push.settings import PushSettings
 from bpnumba.push.tasks import LANES
 from bpnumba.support.layout import table, tree_text
 

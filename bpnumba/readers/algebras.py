@@ -10,7 +10,7 @@ import numpy as np
 
 from bpnumba.errors import InputError
 from bpnumba.experiments.benchmarks import TERMS
-from bpnumba.instructions import Instruction, numbered, operation
+from bpnumba.instructions import Instruction, InstructionSet, numbered, operation
 from bpnumba.readers.plain_text import content_of, fault, lines_of, whole
 
 MAX_ELEMENTS, MAX_OPERATIONS, MAX_VARIABLES = 32, 32, 20
@@ -26,7 +26,7 @@ class Wanted(NamedTuple):
 
 class Algebra(NamedTuple):
     elements: list[str]
-    operations: tuple[Instruction, ...]
+    operations: InstructionSet
     goal: str | Wanted | None  # what the file itself asks for: a kind of term, or a table
 
 

@@ -134,7 +134,8 @@ def _is_builtin(thing: Any) -> bool:
 
 
 def _cells(function: Any) -> list[Any]:
-    return [cell.cell_contents for cell in getattr(function, "__closure__", None) or ()]
+    closure = function.__closure__ if isinstance(function, FunctionType) else None
+    return [cell.cell_contents for cell in closure or ()]
 
 
 def _version(module: str | None) -> str:

@@ -4,6 +4,7 @@ import pytest
 
 import bpnumba
 from bpnumba.bpgp import evolve
+from bpnumba.budget import Budget
 from bpnumba.configs import PAPER, configure
 from bpnumba.experiments import benchmarks
 from bpnumba.instructions import arithmetic
@@ -15,7 +16,7 @@ def without_time(records):
 
 
 def finished(problem, config, **changes):
-    evolution = evolve.Evolution(problem, configure(config, changes), 0)
+    evolution = evolve.Evolution(problem, configure(config, changes), Budget(), 0)
     for _ in evolution.steps():
         pass
     parents = evolution.run.population.order[: evolution.settings.population]
@@ -122,7 +123,7 @@ def test_a_researchers_learner_supplies_the_model_and_the_archive():
     assert (best["e"], best["c"]) == (best["f"], 1 - 1 / 3)
     text, utility = record["history"]["archive"][0][0]
     assert utility == pytest.approx(1 / (1 + naive.error(text, benchmarks.benchmark("Maj6"))))
-    assert record["settings"]["learner"].endswith("last_column")
+    assert record["settings"]["learner"].startswith("last_column#")
 
 
 def test_the_configurations_are_table_2():

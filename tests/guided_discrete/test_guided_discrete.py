@@ -20,11 +20,11 @@ from bpnumba.guided_discrete.decision_lists import (
 )
 from bpnumba.guided_discrete.decomposition import decompose
 from bpnumba.guided_discrete.library import enumerate_archive, new_pool, program_of
-from bpnumba.guided_discrete.search import search
 from bpnumba.instructions import numbered, operation
 from bpnumba.kernels.interpret import one_hot, unpack
 from bpnumba.kernels.rng import seeded
 from bpnumba.problems import Problem
+from bpnumba.search import finish
 
 SEEDS = st.integers(0, 2**32)
 
@@ -156,9 +156,9 @@ def test_decomposition_builds_parity_as_a_balanced_tree():
 @pytest.mark.parametrize("name", benchmarks.problem_names("boolean,categorical,Maj-a1,Pix-b1"))
 def test_a_benchmark_is_solved(name):
     problem = benchmarks.benchmark(name)
-    outcome = search(problem, GuidedSettings(effort=0.2), 1)
-    assert naive.error(str(outcome.program), problem) == 0
-    assert outcome.history["error"][-1] == 0 and outcome.history["size"][-1] == len(outcome.program)
+    outcome = finish(problem, GuidedSettings(effort=0.2), 1)
+    assert naive.error(str(outcome.best.program), problem) == 0
+    assert outcome.best.error == 0 and outcome.best.size == len(outcome.best.program)
 
 
 @given(SEEDS)
@@ -166,28 +166,30 @@ def test_a_target_that_some_program_computes_is_found_at_any_arity(seed):
     world = World(seed, entries=80)
     target = world.columns[-1].astype(np.uint8)
     problem = Problem("random", "discrete", world.instructions, world.inputs, target)
-    program = search(problem, GuidedSettings(effort=0.02), seed).program
+    program = finish(problem, GuidedSettings(effort=0.02), seed).best.program
     assert naive.error(str(program), problem) == 0
 
 
 def test_a_seed_repeats_and_another_differs():
     problem, settings = benchmarks.benchmark("Maj8"), GuidedSettings(effort=0.05)
-    first, again, other = (str(search(problem, settings, seed).program) for seed in (1, 1, 2))
+    first, again, other = (str(finish(problem, settings, seed).best.program) for seed in (1, 1, 2))
     assert first == again != other
 
 
 def test_tests_outside_the_window_are_met_too(monkeypatch):
     monkeypatch.setattr(guided_discrete, "WINDOW_BITS", 512)
     problem = benchmarks.benchmark("Cmp10")
-    assert naive.error(str(search(problem, GuidedSettings(effort=0.5), 0).program), problem) == 0
+    assert (
+        naive.error(str(finish(problem, GuidedSettings(effort=0.5), 0).best.program), problem) == 0
+    )
 
 
 def test_a_proved_least_program_ends_the_run():
-    outcome = search(benchmarks.benchmark("Mux3"), GuidedSettings(effort=1000), 0)
-    assert len(outcome.program) == 9 and outcome.generations == 1
+    outcome = finish(benchmarks.benchmark("Mux3"), GuidedSettings(effort=1000), 0)
+    assert len(outcome.best.program) == 9 and outcome.generations == 1
 
 
 def test_an_unsolved_run_gives_its_best():
     problem = benchmarks.benchmark("Maj12")
-    outcome = search(problem, GuidedSettings(effort=0.02), 0)
-    assert 0 < naive.error(str(outcome.program), problem) == outcome.history["error"][-1] < 0.35
+    outcome = finish(problem, GuidedSettings(effort=0.02), 0)
+    assert 0 < naive.error(str(outcome.best.program), problem) == outcome.best.error < 0.35

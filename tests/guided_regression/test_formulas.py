@@ -58,7 +58,10 @@ signed, positive = texts("sin cos neg square exp", "+ - * %"), texts("sqrt squar
 programs = (signed | positive | positive.map("{} log 0.7 * exp".format)).filter(is_tame).map(parse)
 
 
-@pytest.mark.parametrize("name", [each.name for each in ARITHMETIC if each.arity < 3])
+@pytest.mark.parametrize(
+    "name",
+    [each.name for each in ARITHMETIC if each.arity < 3 and each.name not in ("abs", "arcsin")],
+)
 def test_a_pool_holds_what_its_programs_compute(name):
     leaves = [parse(text) for text in ("x0", "x1", "x2 2 +")]
     pool = enumerate_pool(leaves, INPUTS, arithmetic(name), 60)

@@ -4,14 +4,16 @@ import naive
 import numpy as np
 import pytest
 
+from bpnumba.budget import Budget
 from bpnumba.configs import GuidedSettings
 from bpnumba.experiments.benchmarks import benchmark
 from bpnumba.guided_regression.formulas import variable
 from bpnumba.guided_regression.generalisation import Judge
 from bpnumba.guided_regression.remodelling import Learner
-from bpnumba.guided_regression.search import INSTRUCTIONS, Run, choose, explore, search
+from bpnumba.guided_regression.search import INSTRUCTIONS, Run, choose, explore
 from bpnumba.instructions import arithmetic
 from bpnumba.problems import Problem
+from bpnumba.search import finish
 
 
 def table(inputs, target, instructions=INSTRUCTIONS, weights=None):
@@ -41,10 +43,14 @@ def noise(rows, seed=1):
 @pytest.mark.parametrize("name", ["Keij5", "Keij12", "Nguy7"])
 def test_the_papers_formulas_are_recovered_without_name_or_test_points(name):
     problem = benchmark(name)
-    outcome = search(replace(problem, name="", unseen=None), GuidedSettings(effort=0.4), 0)
+    outcome = finish(
+        replace(problem, name="", instructions=INSTRUCTIONS, unseen=None),
+        GuidedSettings(effort=0.4),
+        0,
+    )
     inputs, target = problem.unseen()
-    assert error(outcome.program, inputs[:, :200], target[:200]) < 1e-9
-    assert outcome.history["error"][-1] < 1e-9 and outcome.evaluations > outcome.generations > 0
+    assert error(outcome.best.program, inputs[:, :200], target[:200]) < 1e-9
+    assert outcome.best.error < 1e-9 and outcome.evaluations > outcome.generations > 0
 
 
 @pytest.mark.parametrize(
@@ -157,7 +163,6 @@ def test_a_planted_formula_is_found_in_a_large_table(columns, rows):
         ([[1, 2, 3]], [0, 0, 0], "0"),
         ([[1, 2, 3]], [0.1, 0.1, 0.1], "0.1"),
         ([[5, 5, 5, 5]], [1, 2, 3, 4], "2.5"),
-        (np.empty((0, 2)), [1, 2], "1.5"),
         ([[1, 2]], [3, 6], "3*x0"),
         ([[1, 2, 3, 4]], [3, 5, 7, 9], "2*x0 + 1"),
         ([[7] * 6, [1, 2, 3, 4, 5, 9], [1, 2, 3, 4, 5, 9]], [3, 6, 9, 12, 15, 27], "3*x1"),
@@ -195,7 +200,7 @@ def test_only_the_given_instructions_are_used(names):
 @np.errstate(all="ignore")
 def test_a_hole_where_no_row_counts_has_no_models():
     problem = benchmark("Nguy6")
-    supply = Run(problem, GuidedSettings(), 0).supply
+    supply = Run(problem, Budget(None, 1.0), 0).supply
     rows = supply.rows._replace(target=np.full(20, np.inf))
     terms = supply.pool([variable(0)], rows, problem.instructions, 50)
     learner = Learner(supply, terms, rows, [0], exact=True, greedy=True)

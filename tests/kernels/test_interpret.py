@@ -86,11 +86,10 @@ def test_an_instruction_agrees_with_itself(instruction):
     np.testing.assert_allclose(
         outputs(Program.parse(text, 3), np.array([a, b, c])), by_numpy, 1e-15
     )
-    f, h = instruction.function, 1e-7
-    here = f(-1.5, 0.7, 2.0)
-    measured = (f(-1.5 + h, 0.7, 2.0) - here) / h, (f(-1.5, 0.7 + h, 2.0) - here) / h
-    if instruction.name != "if":
-        assert instruction.slopes(-1.5, 0.7, here) == pytest.approx(measured, abs=1e-5)
+    point = np.array([-0.5, 0.7, 2.0])[: instruction.arity]
+    here = instruction.at(*point)
+    measured = [(instruction.at(*point + step) - here) / 1e-7 for step in 1e-7 * np.eye(len(point))]
+    assert instruction.slopes(here, *point) == pytest.approx(measured, abs=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -16,10 +16,10 @@ from bpnumba.configs import PUSH
 from bpnumba.kernels.rng import seeded
 from bpnumba.push.breeding import MAX_SIZE, breed, genomes, lexicase, randomise
 from bpnumba.push.program import PushProgram
-from bpnumba.push.search import search
 from bpnumba.push.tasks import CASES, NAMES, task
 from bpnumba.push.trace_model import adjusted
 from bpnumba.push.voting import Ballot, with_shuffles
+from bpnumba.search import finish, search
 
 ANSWERS = {
     "AllEqual": lambda a: len(set(a)) == 1,
@@ -122,19 +122,22 @@ def test_shuffled_cases_are_added_only_where_they_are_true(name):
 def test_a_run_depends_on_its_seed_alone_and_reports_its_error(config, cases):
     problem = replace(task("Maximum4", cases), name="", unseen=None)
     settings = replace(PUSH[config], population=51, generations=6, history=True)
-    first, again, other = (search(problem, settings, seed) for seed in (1, 1, 2))
-    assert (str(first.program), first.history) == (str(again.program), again.history)
-    assert first.history != other.history
+    runs = [list(search(problem, settings, seed)) for seed in (1, 1, 2)]
+    story, again, other = ([(str(p.best.program), p.details) for p in run] for run in runs)
+    assert story == again != other
+    first = runs[0][-1]
     assert (first.generations, first.evaluations) == (6, 357)
-    assert first.mean_size == pytest.approx(np.mean(first.history["mean_size"]))
-    answers = [naive_push.answer(str(first.program), a, False) for a in problem.inputs.T.tolist()]
-    assert first.history["error"][-1] == np.mean(np.array(answers) != problem.target)
+    assert first.mean_size == pytest.approx(np.mean([details["mean_size"] for _, details in story]))
+    answers = [
+        naive_push.answer(str(first.best.program), a, False) for a in problem.inputs.T.tolist()
+    ]
+    assert first.best.error == np.mean(np.array(answers) != problem.target)
 
 
 def test_time_replaces_the_budget_of_generations():
     settings = replace(PUSH["Push"], generations=1, time=1e6)
-    outcome = search(task("AllEqual3"), settings, 0)
-    assert outcome.generations > 1 and outcome.history["error"][-1] == 0
+    outcome = finish(task("AllEqual3"), settings, 0)
+    assert outcome.generations > 1 and outcome.best.error == 0
 
 
 def test_a_users_task_is_learned_from_many_cases_in_a_bad_order():

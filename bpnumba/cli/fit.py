@@ -1,36 +1,24 @@
-"""The commands fit, predict and export. Each imports what it needs only when it runs."""
+"""The command `fit`. It imports what it needs only when it runs."""
 
-import os
-import sys
 import time
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bpnumba.cli.common import add_reading, check_writable, new_command, say
 from bpnumba.errors import InputError, extras
 from bpnumba.settings import Settings, assignments, number
-from bpnumba.support.files import write_atomically
 
 if TYPE_CHECKING:
     from bpnumba.model import Model
 
-FORMATS = ("text", "python", "sympy", "latex", "dot", "blif", "verilog")
 TABLE_OPTIONS = ("target", "task", "ignore", "instructions", "max_size", "plot", "sheet")
 
 
-def add_commands(subparsers: Any) -> None:
-    def command(handler: Any, about: str) -> ArgumentParser:
-        parser = subparsers.add_parser(handler.__name__, help=about, description=about)
-        parser.set_defaults(handler=handler)
-        return parser
-
-    def reading(group: Any) -> None:
-        group.add_argument("--sheet", help="of a workbook (default: the largest)")
-        group.add_argument("--encoding", help="of a text file (default: detected)")
-
-    parser = command(fit, "find a formula, rule, circuit or term for your own file")
+def add_command(commands: Any) -> None:
+    parser = new_command(commands, fit, "find a formula, rule, circuit or term for your own file")
     add = parser.add_argument
     add("file", type=Path, help="a table (CSV, TSV, .xlsx), a circuit (.pla, .truth) or an algebra")
     add("--out", type=Path, metavar="MODEL.json", help="default: a new file named after the input")
@@ -47,34 +35,10 @@ def add_commands(subparsers: Any) -> None:
     add("--holdout", default=0.2, metavar="SHARE", help="of rows kept for testing (default: 0.2)")
     add("--jobs", default=1, metavar="J", help="cores to use (default: 1)")
     add("--plot", type=Path, metavar="FILE", help="draw the front and the fit: .png, .svg or .pdf")
-    reading(group)
+    add_reading(group)
     add = parser.add_argument_group("algebras").add_argument
     add("--term", metavar="KIND", help="discriminator, malcev, majority or pixley")
     add("--wanted", type=Path, metavar="FILE", help="a table of the values that the term must take")
-
-    parser = command(predict, "print a table as CSV, with a model's predictions added")
-    parser.add_argument("model", type=Path, metavar="MODEL.json")
-    parser.add_argument("file", type=Path, help="CSV, TSV or .xlsx; columns are found by name")
-    reading(parser)
-
-    parser = command(export, "print a model in another language")
-    parser.add_argument("model", type=Path, metavar="MODEL.json")
-    parser.add_argument("--format", type=str.lower, choices=FORMATS, default="text")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
-
-
-def _check_writable(path: Path, *inputs: Path | None) -> None:
-    """Fail now, not after the search."""
-    if path.exists() and not path.is_file():
-        raise InputError(f"cannot write {path}: it is not a plain file")
-    if not os.access(path.parent, os.W_OK) or not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: its folder is missing or read-only")
-    if path.exists() and any(each and each.exists() and path.samefile(each) for each in inputs):
-        raise InputError(f"{path} is an input, and would be overwritten")
 
 
 def _refuse(arguments: Namespace, names: tuple[str, ...], kind: str) -> None:
@@ -87,7 +51,7 @@ def _save(model: "Model", arguments: Namespace) -> None:
     names = (Path(f"{arguments.file.stem}{f'-{i}' * (i > 1)}.model.json") for i in count(1))
     path = arguments.out or next(name for name in names if not name.exists())
     model.save(path)
-    _say(f"saved the model to {path}")
+    say(f"saved the model to {path}")
 
 
 def fit(arguments: Namespace) -> None:
@@ -101,7 +65,7 @@ def fit(arguments: Namespace) -> None:
     settings = configure(arguments.config, changes)
     seed = arguments.seed = number("--seed", arguments.seed, 0, 2**63 - 1)
     arguments.jobs = number("--jobs", arguments.jobs, 1, 1024)
-    _check_writable(arguments.out or Path("new.model.json"), arguments.file, arguments.wanted)
+    check_writable(arguments.out or Path("new.model.json"), arguments.file, arguments.wanted)
     suffix = arguments.file.suffix.lower()
     if suffix not in (*algebras.SUFFIXES, *circuits.SUFFIXES):
         _refuse(arguments, ("term", "wanted"), "a table")
@@ -110,7 +74,7 @@ def fit(arguments: Namespace) -> None:
     if not isinstance(settings, GuidedSettings):
         raise InputError("only BPGPX fits circuits and algebras")
     if arguments.jobs > 1:
-        _say("circuits and algebras are searched on one core")
+        say("circuits and algebras are searched on one core")
     if suffix in algebras.SUFFIXES:
         models = algebras.fit(arguments.file, settings, seed, arguments.term, arguments.wanted)
         _fit_exactly(models, algebras.summary, arguments)
@@ -124,7 +88,7 @@ def _fit_exactly(models: Iterator["Model"], summary: Any, arguments: Namespace) 
     try:
         for best in models:
             if time.monotonic() >= due:
-                _say(f"best so far: {summary(best).splitlines()[-1]}")
+                say(f"best so far: {summary(best).splitlines()[-1]}")
                 due = time.monotonic() + 1
     finally:  # Ctrl-C keeps the best so far
         if best:
@@ -142,10 +106,10 @@ def _fit_table(settings: Settings, arguments: Namespace) -> None:
         if arguments.plot:
             from bpnumba.fitting import plot as fit_plot
 
-            _check_writable(arguments.plot, arguments.file)
+            check_writable(arguments.plot, arguments.file)
             if arguments.plot.suffix.lower() not in fit_plot.SUFFIXES:
                 raise InputError(f"--plot must end in one of {', '.join(fit_plot.SUFFIXES)}")
-        job = TableFit(arguments, _say)
+        job = TableFit(arguments, say)
     try:
         job.run(settings)
     finally:  # Ctrl-C keeps the best so far
@@ -157,34 +121,3 @@ def _fit_table(settings: Settings, arguments: Namespace) -> None:
                 print(*job.report(chosen, front), sep="\n")
             if arguments.plot:
                 fit_plot.plot(arguments.plot, chosen, front, job.sides)
-
-
-def predict(arguments: Namespace) -> None:
-    from bpnumba.model import Model
-
-    model = Model.load(arguments.model)
-    with extras():
-        from bpnumba.cli import table_predict
-        from bpnumba.readers import tables
-
-        table = tables.read(arguments.file, arguments.encoding, arguments.sheet)
-    for note in table.notes:
-        _say(note)
-    table_predict.write(model, table, sys.stdout, _say)
-
-
-def export(arguments: Namespace) -> None:
-    from bpnumba.export import netlists
-    from bpnumba.export import source as exports
-    from bpnumba.model import Model
-
-    model = Model.load(arguments.model)
-    formats = {**exports.FORMATS, "blif": netlists.blif, "verilog": netlists.verilog}
-    if arguments.format not in exports.FORMATS and model.kind != "circuit":
-        raise InputError(f"{arguments.format} is for circuits, and this model is not one")
-    source = formats[arguments.format](model).rstrip("\n")
-    if arguments.out:
-        _check_writable(arguments.out, arguments.model)
-        write_atomically(arguments.out, f"{source}\n".encode())
-    else:
-        print(source)

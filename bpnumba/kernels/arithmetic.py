@@ -1,0 +1,189 @@
+"""Arithmetic instructions as routines over rows of floats: their values, and the chain rule."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from bpnumba.errors import InputError
+from bpnumba.instructions import Instruction, InstructionSet, index_of
+from bpnumba.kernels.jit import kernel
+from bpnumba.kernels.routines import Function, Routines, compilable
+from bpnumba.kernels.vectormath import SHORTCUTS
+
+Row = np.ndarray
+STEP = 6e-6  # of a central difference, as a share of the argument: the cube root of the precision
+
+_ROW = numba.float64[::1]
+_VALUES = Routines(*[_ROW] * 4, numba.boolean, allocate=True)
+_CHAIN_RULES = Routines(*[_ROW] * 8, allocate=True)
+_call_values = _VALUES.call
+_call_chain_rule = _CHAIN_RULES.call
+
+
+class Arithmetic(NamedTuple):
+    """The machine that runs an arithmetic language."""
+
+    routines: np.ndarray  # [instruction]: addresses
+    exact: bool  # the C library's functions to the last bit, in place of the vectorised ones
+
+
+def arithmetic_machine(language: InstructionSet, exact: bool = False) -> Arithmetic:
+    """The machine for programs in a `language`, which is `exact` or else quick."""
+    return Arithmetic(_addresses(language, _values_routine), exact)
+
+
+def chain_rules(language: InstructionSet) -> np.ndarray:
+    """What `backpropagate` needs for programs in a `language`."""
+    return _addresses(language, _chain_routine)
+
+
+@kernel(inline=True)
+def calculate(machine: Arithmetic, token: int, out: Row, a: Row, b: Row, c: Row) -> None:
+    """Fill `out` with the result of a `token` on the arguments `a`, `b` and `c`.
+
+    It must overlap none of them. Unused arguments may be any other row.
+    """
+    _call_values(machine.routines[index_of(token)], (out, a, b, c, machine.exact))
+
+
+@kernel(inline=True)
+def backpropagate(
+    rules: np.ndarray, token: int, values: np.ndarray, slopes: np.ndarray, nodes: tuple[int, ...]
+) -> None:
+    """Apply one of the chain `rules` at a node with this `token`.
+
+    `nodes` holds that node and its three arguments, which are rows of `values`. Its own row of
+    `slopes` gives theirs.
+    """
+    node, a, b, c = nodes
+    given = (values[node], slopes[node], values[a], values[b], values[c])
+    _call_chain_rule(rules[index_of(token)], (*given, slopes[a], slopes[b], slopes[c]))
+
+
+@lru_cache(maxsize=64)
+def _addresses(language: InstructionSet, routine: Callable[[Instruction], int]) -> np.ndarray:
+    return np.array([routine(each) for each in language.language], np.uint64)
+
+
+def _compiled(function: Any, instruction: Instruction) -> Any:
+    if instruction.own:
+        return compilable(function)
+    return _inlined(function)
+
+
+def _inlined(function: Function) -> Any:
+    return numba.njit(function, error_model="numpy", inline="always")
+
+
+def _of_three(function: Function, arity: int) -> Function:
+    """The same function, with room for three arguments."""
+    if arity == 1:
+        return lambda a, b, c: function(a)
+    if arity == 2:
+        return lambda a, b, c: function(a, b)
+    return lambda a, b, c: function(a, b, c)
+
+
+def _values_loop(function: Function, shortcut: Function | None = None) -> Function:
+    def plain(out: Row, a: Row, b: Row, c: Row, exact: bool) -> None:
+        for i in range(len(out)):
+            out[i] = function(a[i], b[i], c[i])
+
+    if shortcut is None:
+        return plain
+
+    def vectorised(out: Row, a: Row, b: Row, c: Row, exact: bool) -> None:
+        missed = 0
+        for i in range(len(out)):
+            value = shortcut(a[i])
+            out[i] = value
+            missed += value != value
+        if missed or exact:
+            for i in range(len(out)):
+                if exact or out[i] != out[i]:
+                    out[i] = function(a[i], b[i], c[i])
+
+    return vectorised
+
+
+@lru_cache(maxsize=1024)
+def _values_routine(instruction: Instruction) -> int:
+    def loop() -> Function:
+        function = _of_three(_compiled(instruction.function, instruction), instruction.arity)
+        shortcut = None if instruction.own else SHORTCUTS.get(instruction.name)
+        return _values_loop(_inlined(function), shortcut)
+
+    if not instruction.own:
+        return _VALUES.address(loop())
+    _try_out(instruction)
+    in_python = _values_loop(_of_three(instruction.at, instruction.arity))
+    return _VALUES.own_address(f"the instruction {instruction.name!r}", loop, in_python)
+
+
+def _try_out(instruction: Instruction) -> None:
+    """A function that is wrong in Python too deserves a message, and not a slow run."""
+    try:
+        instruction.at(*[0.5] * instruction.arity)
+    except Exception as error:  # the user's own code
+        raise InputError(f"the instruction {instruction.name!r} fails: {error!r}") from None
+
+
+def _measured(function: Function) -> Function:
+    """Central differences of a function of three arguments."""
+
+    def slopes(result: float, a: float, b: float, c: float) -> tuple[float, ...]:
+        da = STEP * abs(a) if a != 0 else STEP
+        db = STEP * abs(b) if b != 0 else STEP
+        dc = STEP * abs(c) if c != 0 else STEP
+        return (
+            (function(a + da, b, c) - function(a - da, b, c)) / (2 * da),
+            (function(a, b + db, c) - function(a, b - db, c)) / (2 * db),
+            (function(a, b, c + dc) - function(a, b, c - dc)) / (2 * dc),
+        )
+
+    return slopes
+
+
+def _given(slopes: Function, arity: int) -> Function:
+    """An instruction's own slopes, with room for three arguments."""
+    if arity == 1:
+        return lambda result, a, b, c: (slopes(result, a)[0], 0.0, 0.0)
+    if arity == 2:
+        return lambda result, a, b, c: (*slopes(result, a, b), 0.0)
+    return lambda result, a, b, c: slopes(result, a, b, c)
+
+
+def _chain_loop(slopes: Function, arity: int) -> Function:
+    def chain(
+        out: Row, by_out: Row, a: Row, b: Row, c: Row, by_a: Row, by_b: Row, by_c: Row
+    ) -> None:
+        for i in range(len(out)):
+            first, second, third = slopes(out[i], a[i], b[i], c[i])
+            by_a[i] = by_out[i] * first
+            if arity > 1:
+                by_b[i] = by_out[i] * second
+            if arity > 2:
+                by_c[i] = by_out[i] * third
+
+    return chain
+
+
+@lru_cache(maxsize=1024)
+def _chain_routine(instruction: Instruction) -> int:
+    arity = instruction.arity
+
+    def loop() -> Function:
+        if instruction.slopes is None:
+            function = _of_three(_compiled(instruction.function, instruction), arity)
+            slopes = _measured(_inlined(function))
+        else:
+            slopes = _given(_compiled(instruction.slopes, instruction), arity)
+        return _chain_loop(_inlined(slopes), arity)
+
+    if not instruction.own:
+        return _CHAIN_RULES.address(loop())
+    in_python = _chain_loop(_measured(_of_three(instruction.at, arity)), arity)
+    return _CHAIN_RULES.own_address(f"the slopes of {instruction.name!r}", loop, in_python)
