@@ -15,7 +15,7 @@ from numba.core.errors import NumbaError
 
 from bpnumba.kernels.jit import kernel
 from bpnumba.kernels.numba_private import UNSUPPORTED, address_of, caller
-from bpnumba.support.identity import identity, is_installed, names_in
+from bpnumba.support.identity import identity, is_installed, mentions
 
 log = logging.getLogger("bpnumba")
 Function = Callable[..., Any]
@@ -96,7 +96,7 @@ def compilable(function: Any, made: dict[Any, Any] | None = None) -> Any:
         twin = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
         twin = _renamed(twin, identity(function))
         made[function] = numba.njit(twin, error_model="numpy", forceinline=True)
-        for name in scope.keys() & names_in(function.__code__):
+        for name in scope.keys() & set(mentions(function.__code__).globals):
             scope[name] = compilable(scope[name], made)
         for cell, original in zip(cells, function.__closure__ or ()):
             cell.cell_contents = compilable(original.cell_contents, made)

@@ -4,14 +4,17 @@ It names compiled kernels and stored runs, so that changed code never passes for
 line numbers and the imports that a function does not use play no part.
 """
 
+import dis
 import hashlib
 import sys
 import sysconfig
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,10 +33,28 @@ def identity(thing: Any) -> str:
     return hashlib.sha256("\0".join(words).encode(errors="backslashreplace")).hexdigest()
 
 
-def names_in(code: CodeType) -> list[str]:
-    """The globals and attributes that code and its nested functions mention."""
-    nested = (each for each in code.co_consts if isinstance(each, CodeType))
-    return sorted({*code.co_names, *(name for each in nested for name in names_in(each))})
+class Mentions(NamedTuple):
+    """The names in a function's code and in that of its nested functions."""
+
+    globals: list[str]
+    imports: list[str]
+    all: list[str]  # attributes too
+
+
+@cache
+def mentions(code: CodeType) -> Mentions:
+    """The names in some `code`."""
+    steps = list(dis.get_instructions(code))
+    found = Mentions(
+        [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")],
+        [step.argval for step in steps if step.opname == "IMPORT_NAME"],
+        list(code.co_names),
+    )
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            for names, nested in zip(found, mentions(constant)):
+                names += nested
+    return Mentions(*(sorted(set(names)) for names in found))
 
 
 def _package(module: str | None) -> str:
@@ -104,14 +125,16 @@ class _Reader:
         if function in self.functions:
             return [self.functions[function]]
         self.functions[function] = len(self.functions)
-        names = names_in(function.__code__)
-        reached = [function.__globals__[name] for name in names if name in function.__globals__]
-        reached += _cells(function)
-        imported = [sys.modules[name] for name in names if name in sys.modules]
-        modules = [each for each in reached + imported if isinstance(each, ModuleType)]
+        names = mentions(function.__code__)
+        scope = function.__globals__
+        reached = [scope[name] for name in names.globals if name in scope] + _cells(function)
+        for name in names.imports:
+            with suppress(ImportError, ValueError):  # which the function will meet for itself
+                reached.append(import_module(name))
+        modules = [each for each in reached if isinstance(each, ModuleType)]
         for module in modules:  # which grows, as in `package.module.function`
             if not self._is_library(module.__name__):
-                members = [vars(module)[name] for name in names if name in vars(module)]
+                members = [vars(module)[name] for name in names.all if name in vars(module)]
                 modules += [m for m in members if isinstance(m, ModuleType) and m not in modules]
                 reached += members
         return [function.__code__, function.__defaults__, function.__kwdefaults__, reached]
