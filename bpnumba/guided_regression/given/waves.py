@@ -1,0 +1,62 @@
+"""Frequencies for a form's waves. Descent finds one only from within a cycle over the data."""
+
+import numpy as np
+
+from bpnumba.guided_regression.given.form import Form, Node
+
+PEAKS = 5
+# Of a peak's frequency. A squared wave shows at twice its own, and a harmonic may be strongest.
+MULTIPLES = (1.0, 1.0, 1.0, 1.0, 0.5, 0.5, 1 / 3, 2.0)
+SEEDED = 0.8  # the share of the starts that take a frequency from the periodogram
+LEAST_POWER = 0.3  # an angle goes at least as this power of a constant that sets its frequency
+
+
+def seed_frequencies(
+    form: Form,
+    inputs: np.ndarray,
+    signal: np.ndarray,
+    starts: np.ndarray,
+    free: set[int],
+    rng: np.random.Generator,
+) -> None:
+    """Rescale constants of `starts` [start, constant], so that angles follow peaks in `signal`.
+
+    `signal` has a value for each row of `inputs`. Only the constants in `free` change.
+    """
+    free = set(free)
+    for angle in form.angles:
+        positions = form.values(angle, inputs, starts[0])
+        if free.isdisjoint(angle.constants) or not 0 < np.ptp(positions) < np.inf:
+            continue
+        ends = inputs[:, [positions.argmin(), positions.argmax()]]
+        turns = np.ptp(positions) * frequencies(positions, signal, PEAKS)
+        for constant in rng.permutation(sorted(free.intersection(angle.constants))).tolist():
+            doubled = starts.copy()
+            doubled[:, constant] *= 2
+            turn = _turn(form, angle, ends, starts)
+            power = np.log2(_turn(form, angle, ends, doubled) / turn)
+            seeded = (np.abs(power) > LEAST_POWER) & (rng.random(len(starts)) < SEEDED)
+            if len(turns) and seeded.any():
+                wanted = rng.choice(turns, len(starts)) * rng.choice(MULTIPLES, len(starts))
+                starts[seeded, constant] *= ((wanted / turn) ** (1 / power))[seeded]
+                free.remove(constant)
+                break
+
+
+def _turn(form: Form, angle: Node, ends: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """For each start, how far an angle turns from one of two rows to the other."""
+    first = form.values(angle, np.repeat(ends[:, :1], len(starts), axis=1), starts)
+    last = form.values(angle, np.repeat(ends[:, 1:], len(starts), axis=1), starts)
+    return np.abs(last - first)
+
+
+def frequencies(positions: np.ndarray, signal: np.ndarray, count: int) -> np.ndarray:
+    span = np.ptp(positions)
+    distinct = np.unique(positions)
+    cycles = int(min(max(span / np.median(np.diff(distinct)) / 2, 2), 4000))
+    cells = 16 * cycles
+    places = np.round((positions - distinct[0]) / span * cells).astype(int)
+    signal = signal - np.polyval(np.polyfit(places / cells, signal, 1), places / cells)
+    power = np.abs(np.fft.rfft(np.bincount(places, signal), 8 * cells))[: 8 * cycles + 2]
+    peaks = 1 + np.flatnonzero((power[1:-1] >= power[:-2]) & (power[1:-1] > power[2:]))
+    return 2 * np.pi * peaks[np.argsort(-power[peaks])[:count]] / 8 / span

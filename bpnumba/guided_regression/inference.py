@@ -1,0 +1,135 @@
+"""What a scientist quotes of a fitted formula: its constants with standard errors, and its noise.
+
+Standard errors are those of least squares linearised at the fit, on the rows that are not outliers.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from bpnumba.guided_regression.generalisation import fitted
+from bpnumba.guided_regression.noise import Measurements, Noise
+from bpnumba.guided_regression.tuning import Rows, differentiate
+from bpnumba.kernels.interpret import outputs
+from bpnumba.problems import Problem
+from bpnumba.programs import Program
+
+IMPLAUSIBLE = 0.001  # a chi-squared this far into either tail refutes the given errors
+RANK_TOLERANCE = 1e-13  # below this share of the greatest, a singular value is rounding error
+ENTANGLED = 1e-4  # a constant with this share in a direction that the data leaves free is free too
+
+
+class Constant(NamedTuple):
+    """A fitted `value` and its standard `error`, which is infinite if the data leaves it free."""
+
+    value: float
+    error: float
+
+
+class Inference(NamedTuple):
+    """A fitted formula, with what the data says of it."""
+
+    program: Program
+    constants: dict[str, Constant]
+    names: dict[int, str]  # the constant at each node that has one, perhaps with the other sign
+    noise: str  # the error model, in a few words
+    outliers: np.ndarray  # rows of the problem
+    chi_squared: float | None  # without the outliers; None unless the errors are known
+    degrees_of_freedom: int
+    nll: float  # the negative log likelihood, in nats
+
+
+def infer(program: Program, problem: Problem, noise: str = "auto") -> Inference:
+    """The inference for a `program` that a search has fitted to a `problem` under this `noise`.
+
+    Its constants are called c1, c2 and so on. Round numbers, such as the 2 of a square, are exact.
+    """
+    alike: dict[float, list[int]] = {}
+    for node in fitted(program).tolist():
+        alike.setdefault(abs(program.numbers[node]), []).append(node)
+    prefix = "c"
+    while any(f"{prefix}{i + 1}" in problem.variables for i in range(len(alike))):
+        prefix += "_"
+    places = {f"{prefix}{i + 1}": nodes for i, nodes in enumerate(alike.values())}
+    return infer_named(program, places, problem, noise)
+
+
+@np.errstate(all="ignore")
+def infer_named(
+    program: Program, places: Mapping[str, Sequence[int]], problem: Problem, noise: str
+) -> Inference:
+    """Like `infer` for `program`, `problem` and `noise`, where `places` gives each constant's name
+    and its nodes.
+    """
+    rows = weighted_rows(problem)
+    problem = problem.take(rows)
+    model = Measurements(problem.target, problem.weights, noise).noise(
+        outputs(program, problem.inputs)
+    )
+    weights = fitting_weights(model, problem, noise)
+    weights[model.outliers] = 0.0
+    tape = differentiate(program, Rows(problem.inputs, problem.target, weights))
+    slopes = np.zeros((problem.tests, len(places)))
+    for slope, nodes in zip(slopes.T, places.values()):
+        for node in nodes:
+            same_sign = program.numbers[node] == program.numbers[nodes[0]]
+            slope += tape.slopes[node] if same_sign else -tape.slopes[node]
+    spreads, rank = _spreads(slopes)
+    freedom = problem.tests - len(model.outliers) - rank
+    misfit = math.hypot(*tape.residual.tolist())
+    scale = misfit / math.sqrt(freedom) if freedom > 0 else math.inf
+    description = model.description
+    chi_squared = None
+    if problem.weights is not None and noise != "relative":
+        chi_squared = misfit * misfit
+        description = f"{scale:.2g} times the given errors"
+        if freedom <= 0 or IMPLAUSIBLE < chdtrc(freedom, chi_squared) < 1 - IMPLAUSIBLE:
+            scale = 1.0
+            description = "the given errors"
+    errors = np.where(np.isfinite(spreads), scale * spreads, math.inf)
+    constants = {
+        name: Constant(float(program.numbers[nodes[0]]), float(error))
+        for (name, nodes), error in zip(places.items(), errors)
+    }
+    names = {node: name for name, nodes in places.items() for node in nodes}
+    outliers = rows[model.outliers]
+    return Inference(
+        program, constants, names, description, outliers, chi_squared, freedom, model.nll
+    )
+
+
+def weighted_rows(problem: Problem) -> np.ndarray:
+    """The rows of a `problem` that count: all, but those with a weight of zero."""
+    if problem.weights is None:
+        return np.arange(problem.tests)
+    return np.flatnonzero(problem.weights)
+
+
+def fitting_weights(model: Noise, problem: Problem, noise: str) -> np.ndarray:
+    """What multiplies each residual of a `problem`, under a `model` fitted with this `noise`.
+
+    Where errors are known, the weights are in their units, so that squares add up to chi-squared.
+    """
+    if noise == "absolute" and problem.weights is None:
+        # Even where the fit is exact, and the model holds the errors of arithmetic.
+        return np.full(problem.tests, 1 / (np.abs(problem.target).max() or 1.0))
+    if noise == "relative" or problem.weights is None:
+        return model.weights.copy()
+    weights = np.sqrt(problem.weights)
+    weights[model.outliers] *= (model.weights * model.sigma)[model.outliers]
+    return weights
+
+
+def _spreads(slopes: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each constant's standard error if residuals have one of 1, and the rank of the Jacobian."""
+    slopes = np.where(np.isfinite(slopes), slopes, 0.0)
+    peaks = np.abs(slopes).max(axis=0)
+    scaled = slopes / np.where(peaks > 0, peaks, 1.0)
+    _, singular, directions = np.linalg.svd(np.linalg.qr(scaled, mode="r"))
+    rank = int(np.count_nonzero(singular > RANK_TOLERANCE * singular.max(initial=0.0)))
+    spreads = np.linalg.norm(directions[:rank].T / singular[:rank], axis=1) / peaks
+    spreads[np.linalg.norm(directions[rank:], axis=0) > ENTANGLED] = math.inf
+    return spreads, rank
