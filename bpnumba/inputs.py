@@ -1,22 +1,324 @@
-"""A model's inputs: how the columns of a table become numbers."""
+"""The one path from any table to a model's inputs.
 
+A table is anything that maps names to columns, such as a DataFrame or a dict. A typed column holds
+floats (NaN where missing), times (NaT) or text (empty). support/cells.py says what a cell means.
+"""
+
+import ast
+import inspect
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import combinations, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bpnumba.errors import InputError
+from bpnumba.support import cells
+
+MAX_CATEGORIES = 30  # of one column that become inputs
+MAX_TESTS = 2000  # for categories, over all columns; but each column may have two
+MAX_MATCHES = 50  # pairs of columns that are tested for holding the same category
+FEW = 12  # so many different values can be categories, however short the table is
+PROBE = 100  # cells that show, before all are read, that a column holds no numbers or no dates
+# With NumPy's name for each.
+TIME_UNITS: dict[str, Any] = {"days": "D", "hours": "h", "minutes": "m", "seconds": "s"}
+LEAST_SPAN = 3  # a column of times takes the longest unit of which it spans this many
+
 
 class Input(NamedTuple):
-    """A column's number, or a test of its text that is 1 where it holds and else 0."""
+    """A column's number, its time as a number, or a test of its text that is 1 or 0."""
 
     column: str
     equals: str | None = None  # the test: the cell is this text
     matches: str | None = None  # the test: the cell is the same as this other column's
-    fill: float | None = None  # stands in for a missing number
+    fill: float | None = None  # stands in for a missing number or time
+    since: str | None = None  # the time that counts as 0, in ISO 8601 and UTC
+    unit: str | None = None  # of that time: one of TIME_UNITS
+
+    @property
+    def is_test(self) -> bool:
+        """Whether the column is read as categories."""
+        return self.equals is not None or self.matches is not None
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns that this input reads."""
+        return [self.column] if self.matches is None else [self.column, self.matches]
 
     def read(self, table: Any) -> np.ndarray:
-        """This input's values, from anything that maps column names to sequences."""
-        if self.equals is None and self.matches is None:
-            values = np.asarray(table[self.column], float)
-            return values if self.fill is None else np.where(np.isnan(values), self.fill, values)
-        other = self.equals if self.matches is None else np.asarray(table[self.matches], "T")
-        return (np.asarray(table[self.column], "T") == other).astype(float)
+        """This input's value in each row of `table`, as `read_inputs` gives it."""
+        return read_inputs([self], table)[0]
+
+    def python(self, labels: str | None = None) -> str:
+        """Source that reads this input from `table`, with the functions of `python_reader`.
+
+        `labels` is the source of the values of a circuit or an algebra.
+        """
+        column = f"table, {self.column!a}"
+        fill = "" if self.fill is None else f", fill={self.fill!r}"
+        if labels is not None:
+            return f"read_places({column}, {labels})"
+        if self.matches is not None:
+            other = f"read_categories(table, {self.matches!a})"
+            return f"1.0 * (read_categories({column}) == {other})"
+        if self.equals is not None:
+            return f"1.0 * (read_categories({column}) == {cells.category_key(self.equals)!a})"
+        if self.unit is not None:
+            return f"read_elapsed({column}, {self.since!a}, {TIME_UNITS[self.unit]!a}{fill})"
+        return f"read_numbers({column}{fill})"
+
+    def stored(self) -> dict[str, Any]:
+        """The fields that are set, as a model file holds them."""
+        return {name: value for name, value in self._asdict().items() if value is not None}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> "Input":
+        """The input whose fields are `stored` in a model file, checked."""
+        with suppress(TypeError, ValueError, OverflowError):
+            entry = cls(**stored)
+            texts = [entry.equals, entry.matches, entry.since, entry.unit]
+            sound = isinstance(entry.column, str) and math.isfinite(entry.fill or 0)
+            sound = sound and all(isinstance(text, str | None) for text in texts)
+            if entry.since is not None or entry.unit is not None:
+                origin = np.datetime64(entry.since, "us")
+                sound = sound and entry.unit in TIME_UNITS and not np.isnat(origin)
+            if sound:
+                return entry if entry.fill is None else entry._replace(fill=float(entry.fill))
+        raise InputError("its inputs are malformed")
+
+
+@contextmanager
+def _as_input_errors() -> Iterator[None]:
+    """The cell readers raise ValueError, because exported modules share them."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _count_rows(table: Any, names: Sequence[str]) -> int:
+    """Check that `table` has the columns `names`, of one length, and return that length."""
+    lengths = {}
+    for name in dict.fromkeys(names):
+        if name not in table:
+            raise InputError(f"the model needs the column {name!r}")
+        shape = np.shape(table[name])
+        if len(shape) != 1:
+            raise InputError(f"{name!r} must name one column, with a cell for each row")
+        lengths[shape[0]] = name
+    if len(lengths) > 1:
+        counts = " and ".join(f"{name!r} has {length:,}" for length, name in lengths.items())
+        raise InputError(f"the columns differ in their numbers of rows: {counts}")
+    return next(iter(lengths), 0)
+
+
+def read_inputs(inputs: Sequence[Input], table: Any) -> np.ndarray:
+    """The values [input, row] of `inputs` in `table`; NaN where one is missing and has no fill."""
+    with _as_input_errors():
+        rows = _count_rows(table, [name for entry in inputs for name in entry.columns])
+        values = np.empty((len(inputs), rows))
+        # Numbering the categories lets a column's many tests compare integers.
+        numbers: dict[str, int] = {}
+        tested = {}
+        for name in {name for entry in inputs if entry.is_test for name in entry.columns}:
+            texts, places = cells.distinct_texts(table[name])
+            keys = map(cells.category_key, texts)
+            tested[name] = np.array([numbers.setdefault(key, len(numbers)) for key in keys])[places]
+        for row, entry in zip(values, inputs):
+            fill = math.nan if entry.fill is None else entry.fill
+            if entry.matches is not None:
+                row[:] = tested[entry.column] == tested[entry.matches]
+            elif entry.equals is not None:
+                row[:] = tested[entry.column] == numbers.get(cells.category_key(entry.equals), -1)
+            elif entry.since is not None and entry.unit is not None:
+                unit = TIME_UNITS[entry.unit]
+                row[:] = cells.read_elapsed(table, entry.column, entry.since, unit, fill)
+            else:
+                row[:] = cells.read_numbers(table, entry.column, fill)
+    return values
+
+
+def read_places(column: str, table: Any, labels: Sequence[str]) -> np.ndarray:
+    """The place among `labels` of each cell in `table`'s `column`, for a circuit or a term."""
+    with _as_input_errors():
+        _count_rows(table, [column])
+        return cells.read_places(table, column, labels)
+
+
+def is_mistyped(words: int, values: int, distinct: int) -> bool:
+    """Whether `words` among `values`, of which `distinct` differ, are slips, not categories."""
+    return words < values and (words == 1 or distinct > FEW)
+
+
+def typed_columns(table: Any) -> dict[str, np.ndarray]:
+    """Each column of `table` as the numbers, times or text that its cells show it to be."""
+    with _as_input_errors():
+        _count_rows(table, list(table))
+        return {name: _typed(table, name) for name in table}
+
+
+def _typed(table: Any, name: str) -> np.ndarray:
+    categorical = str(getattr(table[name], "dtype", "")).lower().startswith(("categor", "enum"))
+    kind = "O" if categorical else cells.as_array(table[name]).dtype.kind
+    if kind in "fiubm":
+        return cells.read_numbers(table, name)
+    if kind == "M":
+        return cells.read_times(table, name)
+    texts, places = cells.distinct_texts(table[name])
+    if not categorical:
+        counts = np.bincount(places)
+        if _mostly(texts, counts, is_number):
+            return cells.read_numbers(table, name)
+        if _mostly(texts, counts, is_time):
+            return cells.read_times(table, name)
+    return np.array(texts, "T")[places]
+
+
+def is_missing(text: str) -> bool:
+    """Whether `text` would stand for no value in a column of numbers or times."""
+    return text.lower() in cells.MISSING_WORDS
+
+
+def is_number(text: str) -> bool:
+    """Whether `text` is a number with either decimal mark. Infinity counts, so as to be refused."""
+    if text.lower().lstrip("+-") in ("inf", "infinity"):
+        return True
+    return any(math.isfinite(cells.cell_number(text, mark)) for mark in cells.NUMERAL)
+
+
+def is_time(text: str) -> bool:
+    """Whether `text` is a date in some order of day, month and year."""
+    if is_missing(text):
+        return False
+    return any(cells.cell_time(text, order) is not None for order in cells.DATE_ORDERS)
+
+
+def _mostly(texts: list[str], counts: np.ndarray, is_value: Any) -> bool:
+    """Whether all `texts`, each `counts` times in a column, are values, but for slips."""
+    filled = [place for place, text in enumerate(texts) if not is_missing(text)]
+    probed = filled[:: len(filled) // PROBE + 1]
+    if filled and not any(is_value(texts[place]) for place in probed):
+        return False
+    good = [place for place in filled if is_value(texts[place])]
+    words = counts[filled].sum() - counts[good].sum()
+    return not words or is_mistyped(words, counts[good].sum(), len(good))
+
+
+def choose_inputs(
+    columns: Mapping[str, np.ndarray], classes: bool, notes: list[str]
+) -> list[Input]:
+    """The inputs that a search may use, given the typed `columns`.
+
+    `classes` says whether the target is one of classes. What users should know is added to `notes`.
+    """
+    text_columns = sum(column.dtype.kind not in "fM" for column in columns.values())
+    most = min(MAX_CATEGORIES, max(MAX_TESTS // max(text_columns, 1), 2))
+    inputs = []
+    alike = defaultdict(list)  # the columns that have each set of categories
+    for name, column in columns.items():
+        if column.dtype.kind in "fM":
+            inputs += _measured_input(name, column, notes)
+            continue
+        categories = _common_categories(name, column, most, notes)
+        inputs += [Input(name, equals=text) for text in categories]
+        if classes and len(categories) > 2:  # as in "the colour shown is the colour ordered"
+            alike[tuple(categories)].append(name)
+    pairs = (pair for names in alike.values() for pair in combinations(names, 2))
+    inputs += [Input(first, matches=second) for first, second in islice(pairs, MAX_MATCHES)]
+    if not inputs:
+        raise InputError("; ".join(["there is no column to predict from", *notes]))
+    return inputs
+
+
+def _measured_input(name: str, column: np.ndarray, notes: list[str]) -> list[Input]:
+    """The input for a column of numbers or times, or none if it is empty."""
+    missing = np.isnan(column)
+    if missing.all():
+        notes.append(f"left out column {name!r}, which is empty")
+        return []
+    entry = Input(name)
+    what = "numbers"
+    if column.dtype.kind == "M":
+        entry = _time_input(name, column[~missing])
+        what = "dates"
+        notes.append(f"column {name!r} is time, in {entry.unit} since {entry.since}")
+    if missing.any():
+        known = entry.read({name: column[~missing]})
+        entry = entry._replace(fill=2 * float(np.median(known / 2)))  # halves cannot overflow
+        notes.append(
+            f"column {name!r} lacks {missing.sum():,} of its {what}; the model uses the median, "
+            f"{entry.fill!r}, for them"
+        )
+    return [entry]
+
+
+def _time_input(name: str, times: np.ndarray) -> Input:
+    """Time counts from the start of the first day, hour, minute or second: small numbers fit."""
+    span = times.max() - times.min()
+    whole_days = np.all(times == times.astype("M8[D]"))
+    spanned = [
+        unit for unit, code in TIME_UNITS.items() if span >= np.timedelta64(LEAST_SPAN, code)
+    ]
+    unit = "days" if whole_days else next(iter(spanned), "seconds")
+    origin = times.min().astype(f"M8[{TIME_UNITS[unit]}]")
+    return Input(name, since=str(origin if unit == "days" else origin.astype("M8[s]")), unit=unit)
+
+
+def _common_categories(name: str, column: np.ndarray, most: int, notes: list[str]) -> list[str]:
+    """The `most` commonest categories of a text column, in order; none if it holds free text."""
+    texts, places = cells.distinct_texts(column)
+    spellings: dict[str, str] = {}
+    counts: dict[str, int] = defaultdict(int)
+    for text, count in zip(texts, np.bincount(places).tolist()):
+        counts[spellings.setdefault(cells.category_key(text), text)] += count
+    empty = counts.pop("", 0)
+    if not counts:
+        notes.append(f"left out column {name!r}, which is empty")
+        return []
+    if len(counts) > max((len(column) - empty) / 2, FEW):
+        example = min(counts)[:40]
+        notes.append(
+            f"left out column {name!r}: it is text, such as {example!r}, that differs in most rows"
+        )
+        return []
+    if empty:
+        notes.append(f"column {name!r} lacks {empty:,} of its values, which match no category")
+    note = f"column {name!r} is text with {len(counts)} categories"
+    if len(counts) > most:
+        note += f", of which the {most} commonest are used"
+    notes.append(note)
+    return sorted(sorted(counts, key=lambda text: (-counts[text], text))[:most])
+
+
+def python_reader(inputs: Sequence[Input], discrete: bool = False) -> str:
+    """The imports and functions that the `python` source of `inputs` calls: the package's own.
+
+    `discrete` says that the inputs are those of a circuit or a term.
+    """
+    source = inspect.getsource(cells)
+    calls = {entry.python("labels" if discrete else None) for entry in inputs}
+    needed = {"np"}.union(*(_names_in(ast.parse(call)) for call in calls))
+    lines = source.splitlines()
+    pieces = []
+    for statement in reversed(ast.parse(source).body):  # each uses only those above it
+        if _defined_by(statement) in needed:
+            needed |= _names_in(statement)
+            piece = "\n".join(lines[statement.lineno - 1 : statement.end_lineno])
+            pieces.append(f"\n\n{piece}" if isinstance(statement, ast.FunctionDef) else piece)
+    return "\n".join(reversed(pieces))
+
+
+def _names_in(tree: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
+def _defined_by(statement: ast.stmt) -> str | None:
+    match statement:
+        case ast.FunctionDef(name=name) | ast.Assign(targets=[ast.Name(id=name)]):
+            return name
+        case ast.Import(names=[alias]) | ast.ImportFrom(names=[alias]):
+            return alias.asname or alias.name
+    return None
