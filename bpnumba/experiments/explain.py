@@ -34,7 +34,7 @@ def explain(setup: Setup, seed: int, text: str | None) -> str:
     if text is None:
         text = perform((setup, seed))["program"]
     if isinstance(settings, PushSettings):
-        from bpnumba.push.trace_model import explain as explain_push
+        from bpnumba.push.explain import explain as explain_push
 
         return explain_push(problem, text, settings)
     assert isinstance(settings, TreeSettings)

@@ -13,6 +13,8 @@ from bpnumba.settings import number
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedProgram(PushProgram):
+    """A Push program, and how well it fits what it was given."""
+
     error: float  # the share of the given arrays that it answers wrongly
 
 
@@ -25,9 +27,14 @@ def fit_push(
     max_time: float | None = None,
     **changes: Any,
 ) -> FittedProgram:
-    """Find a Push program that gives each integer array its Boolean or integer answer.
+    """Find a Push program that gives each array its answer. Call it on a list of new arrays.
 
-    `changes` are settings, such as `generations=100`. Call the result on a list of new arrays.
+    arrays: lists of integers, all of one length.
+    answers: a Boolean for each array, or an integer for each.
+    config: the name of a Push configuration.
+    seed: decides the run.
+    max_time: wall seconds of search, in place of the budget of generations.
+    changes: settings, such as `generations=100`.
     """
     problem = push_problem(arrays, answers)
     name = lookup("Push configuration", config, PUSH)

@@ -1,59 +1,44 @@
 """The Push interpreter, which runs up to 64 cases in lock step.
 
-An integer is a row with a lane for each case, and a Boolean is a word with a bit for each. So the
-stacks hold row numbers and words, and only arithmetic touches the lanes. Where the cases disagree
-on what happens next, those that agree with the first go on, and the others get a later pass.
+The stacks hold row numbers and words, so only arithmetic touches the lanes. Where the cases
+disagree on what happens next, those that agree with the first go on, and the others get a later
+pass. The lanes that are still going on are called live.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from bpnumba.kernels.jit import above, aligned, kernel, lowest_bit
+from bpnumba.kernels.jit import above, aligned, counters, kernel
+from bpnumba.push import tokens
+from bpnumba.push.lanes import (
+    ALL_LANES,
+    EMPTY,
+    Lane,
+    agree_on_boolean,
+    agree_on_integer,
+    bit_of,
+    equal,
+    first_lane,
+    in_batches,
+    without_first,
+)
 from bpnumba.push.tasks import LANES, LIMIT
 
 STEPS = 100
 MAX_TOKENS = 1000
 STATES = 12  # that are sampled from a trace
 FEATURES = ("integer top", "integer depth", "boolean top", "boolean depth")  # of each state
-# float32 is exact for every operation on integers up to LIMIT, and its division vectorises.
-Lane = np.float32
-EMPTY = Lane(-LIMIT - 1)  # the top of an empty stack
+INTEGER_TOP, INTEGER_DEPTH, BOOLEAN_TOP, BOOLEAN_DEPTH = range(len(FEATURES))
 
-# A token is a place in this table, which gives the integers and Booleans that it needs and the
-# blocks that it opens. The tokens past the table's end push the array's elements.
-# fmt: off
-INSTRUCTIONS = {
-    "integer_add": (2, 0, 0), "integer_sub": (2, 0, 0), "integer_mult": (2, 0, 0),
-    "integer_div": (2, 0, 0), "integer_mod": (2, 0, 0),
-    "integer_lt": (2, 0, 0), "integer_gt": (2, 0, 0), "integer_eq": (2, 0, 0),
-    "integer_dup": (1, 0, 0), "integer_pop": (1, 0, 0), "integer_swap": (2, 0, 0),
-    "integer_rot": (3, 0, 0),
-    "integer_yank": (2, 0, 0), "integer_yankdup": (2, 0, 0), "integer_shove": (2, 0, 0),
-    "integer_stackdepth": (0, 0, 0), "integer_fromboolean": (0, 1, 0),
-    "-1": (0, 0, 0), "0": (0, 0, 0), "1": (0, 0, 0), "2": (0, 0, 0),
-    "boolean_and": (0, 2, 0), "boolean_or": (0, 2, 0), "boolean_eq": (0, 2, 0),
-    "boolean_not": (0, 1, 0),
-    "boolean_dup": (0, 1, 0), "boolean_pop": (0, 1, 0), "boolean_swap": (0, 2, 0),
-    "boolean_rot": (0, 3, 0),
-    "boolean_frominteger": (1, 0, 0), "false": (0, 0, 0), "true": (0, 0, 0),
-    "exec_if": (0, 1, 2), "exec_when": (0, 1, 1),
-    "exec_do*range": (2, 0, 1), "exec_do*times": (1, 0, 1), "exec_do*count": (1, 0, 1),
-    "exec_dup": (0, 0, 1), "exec_pop": (0, 0, 1), "exec_swap": (0, 0, 2), "close": (0, 0, 0),
-}
-(
-    ADD, SUB, MULT, DIV, MOD, LT, GT, EQ, DUP, POP, SWAP, ROT, YANK, YANKDUP, SHOVE,
-    DEPTH, FROM_BOOLEAN, MINUS_ONE, ZERO, ONE, TWO,
-    AND, OR, SAME, NOT, BOOLEAN_DUP, BOOLEAN_POP, BOOLEAN_SWAP, BOOLEAN_ROT,
-    FROM_INTEGER, FALSE, TRUE,
-    IF, WHEN, DO_RANGE, DO_TIMES, DO_COUNT, EXEC_DUP, EXEC_POP, EXEC_SWAP, CLOSE, INPUT,
-) = range(len(INSTRUCTIONS) + 1)
-# fmt: on
-_BY_TOKEN = np.pad(list(INSTRUCTIONS.values()), ((0, 256 - INPUT), (0, 0)))
-INTEGERS, BOOLEANS, BLOCKS = _BY_TOKEN.T.copy()
+# Step i writes row i. Then come the row of an empty stack, the literals, and the inputs.
+EMPTY_ROW = STEPS
+LITERAL_ROWS = EMPTY_ROW + 1
+INPUT_ROWS = LITERAL_ROWS + len(tokens.LITERALS)
 
-# Step i writes row i. Then come the row of an empty stack, the four literals, and the inputs.
-EMPTY_ROW, LITERAL_ROWS, INPUT_ROWS = STEPS, STEPS + 1, STEPS + 5
+STATE = counters("integer_row", "integer_depth", "boolean_bits", "boolean_depth")
+# An item of the exec stack: the place to go on from, which may be the body of a loop.
+FRAME = counters("place", "is_loop", "counter", "last")
 
 
 class Machine(NamedTuple):
@@ -63,28 +48,27 @@ class Machine(NamedTuple):
     length: int  # of an array
     boolean: bool  # whether the answer is the top Boolean or the top integer
     rows: np.ndarray  # [row, lane]
-    integers: np.ndarray  # the stacks' items count from 1
+    integers: np.ndarray  # this stack's items, and the next one's, count from 1
     booleans: np.ndarray
-    pending: np.ndarray  # the exec stack: where to go on, or a loop as (-body, counter, last)
+    frames: np.ndarray  # the exec stack
     after: np.ndarray  # [place]: the place after the block that holds it
-    trace: np.ndarray  # [state, feature], of the latest pass
+    trace: np.ndarray  # the STATE before each step of the latest pass
     answers: np.ndarray  # [lane], of the latest batch
-    features: np.ndarray  # [state * feature, lane], of the latest batch; no rows unless traced
-
-
-def batches(values: np.ndarray) -> np.ndarray:
-    """Values [..., test] as lanes [batch, ..., lane]."""
-    lanes = np.zeros((*values.shape[:-1], -(-values.shape[-1] // LANES) * LANES), Lane)
-    lanes[..., : values.shape[-1]] = values
-    return np.moveaxis(lanes.reshape(*values.shape[:-1], -1, LANES), -2, 0).copy()
+    features: np.ndarray  # [state, feature, lane], of the latest batch; no states unless traced
 
 
 def load(inputs: np.ndarray, boolean: bool, traced: bool = False) -> Machine:
-    """A machine for inputs [element, test]."""
+    """A machine for `inputs` [element, case].
+
+    It answers with its top Boolean if `boolean`, and records features only if `traced`.
+    """
     length, cases = inputs.shape
-    given = batches(inputs).reshape(-1, LANES)
+    given = in_batches(inputs)
     rows = aligned((INPUT_ROWS + len(given), LANES), Lane)
-    rows[EMPTY_ROW:INPUT_ROWS].T[:], rows[INPUT_ROWS:] = (EMPTY, -1, 0, 1, 2), given
+    rows[EMPTY_ROW] = EMPTY
+    rows[LITERAL_ROWS:INPUT_ROWS] = np.array(tokens.LITERALS)[:, None]
+    rows[INPUT_ROWS:] = given
+    states = STATES if traced else 0
     return Machine(
         cases,
         length,
@@ -92,109 +76,124 @@ def load(inputs: np.ndarray, boolean: bool, traced: bool = False) -> Machine:
         rows=rows,
         integers=np.full(length + STEPS + 1, EMPTY_ROW),
         booleans=np.zeros(STEPS + 1, np.int64),
-        pending=np.empty((2 * STEPS + 1, 3), np.int64),
+        frames=np.empty(2 * STEPS + 1, FRAME),
         after=np.empty(MAX_TOKENS + 1, np.int64),
-        trace=np.empty((STEPS + 1, len(FEATURES)), np.int64),
+        trace=np.empty(STEPS + 1, STATE),
         answers=np.zeros(LANES, Lane),
-        features=aligned((STATES * len(FEATURES) * traced, LANES), Lane),
+        features=aligned((states, len(FEATURES), LANES), Lane),
     )
 
 
 @kernel(inline=True)
-def equal(row: np.ndarray, value: float) -> int:
-    return int(above(row, value - 1) & ~above(row, value))
-
-
-@kernel(inline=True)
-def first_lane(lanes: int) -> int:
-    return int(lowest_bit(np.uint64(lanes)))
-
-
-@kernel(inline=True)
 def lanes_of(machine: Machine, batch: int) -> int:
-    """The lanes that hold a case."""
+    """The lanes that hold a case in one `batch` of a `machine`."""
     cases = machine.cases - batch * LANES
-    return -1 if cases >= LANES else (1 << cases) - 1
+    return ALL_LANES if cases >= LANES else (1 << cases) - 1
 
 
 @kernel
 def run(machine: Machine, code: np.ndarray, batch: int) -> None:
-    """Fill the machine's `answers` and `features` for one batch of its cases."""
-    after = machine.after  # filled from the end, so that inner blocks are known first
-    after[len(code)] = len(code)
-    for place in range(len(code) - 1, -1, -1):
-        following = place + 1
-        for _ in range(BLOCKS[code[place]]):
-            following = after[following]
-        after[place] = following if code[place] == CLOSE else after[following]
-
+    """Run `code` on one `batch` of cases, and fill the `machine`'s answers and features."""
+    _find_block_ends(code, machine.after)
     waiting = lanes_of(machine, batch)
     while waiting:
         live, steps = _pass(machine, code, INPUT_ROWS + batch * machine.length, waiting)
         waiting &= ~live
-        _read_top(machine, steps, machine.boolean, live, machine.answers)
-        for i in range(0, len(machine.features), len(FEATURES)):
-            state = (i // len(FEATURES) + 1) * steps // STATES
-            _read_top(machine, state, False, live, machine.features[i])
-            _fill(machine.features[i + 1], live, Lane(machine.trace[state, 1]))
-            _read_top(machine, state, True, live, machine.features[i + 2])
-            _fill(machine.features[i + 3], live, Lane(machine.trace[state, 3]))
+        if machine.boolean:
+            _read_boolean(machine, steps, live, machine.answers)
+        else:
+            _read_integer(machine, steps, live, machine.answers)
+        for sampled in range(len(machine.features)):
+            step = (sampled + 1) * steps // STATES
+            state = machine.trace[step]
+            features = machine.features[sampled]
+            _read_integer(machine, step, live, features[INTEGER_TOP])
+            _fill(features[INTEGER_DEPTH], live, Lane(state.integer_depth))
+            _read_boolean(machine, step, live, features[BOOLEAN_TOP])
+            _fill(features[BOOLEAN_DEPTH], live, Lane(state.boolean_depth))
+
+
+@kernel(inline=True)
+def _find_block_ends(code: np.ndarray, after: np.ndarray) -> None:
+    """Fill `after` from the end, so that inner blocks are known first."""
+    after[len(code)] = len(code)
+    for place in range(len(code) - 1, -1, -1):
+        following = place + 1
+        for _ in range(tokens.BLOCKS[code[place]]):
+            following = after[following]
+        after[place] = following if code[place] == tokens.CLOSE else after[following]
 
 
 @kernel(inline=True)
 def _fill(row: np.ndarray, lanes: int, value: float) -> None:
     while lanes:
         row[first_lane(lanes)] = value
-        lanes &= lanes - 1
+        lanes = without_first(lanes)
 
 
 @kernel(inline=True)
-def _read_top(machine: Machine, state: int, boolean: bool, live: int, out: np.ndarray) -> None:
-    row, bits, depth = machine.trace[state, 0], machine.trace[state, 2], machine.trace[state, 3]
-    while live:
-        lane = first_lane(live)
-        live &= live - 1
-        if boolean:
-            out[lane] = Lane(bits >> lane & 1) if depth else EMPTY
-        else:
-            out[lane] = machine.rows[row, lane]
+def _read_integer(machine: Machine, step: int, lanes: int, out: np.ndarray) -> None:
+    top = machine.rows[machine.trace[step].integer_row]
+    while lanes:
+        lane = first_lane(lanes)
+        out[lane] = top[lane]
+        lanes = without_first(lanes)
 
 
 @kernel(inline=True)
-def _pass(machine: Machine, code: np.ndarray, inputs: int, live: int) -> tuple[int, int]:
+def _read_boolean(machine: Machine, step: int, lanes: int, out: np.ndarray) -> None:
+    top = machine.trace[step].boolean_bits
+    depth = machine.trace[step].boolean_depth
+    while lanes:
+        lane = first_lane(lanes)
+        out[lane] = Lane(bit_of(top, lane)) if depth else EMPTY
+        lanes = without_first(lanes)
+
+
+@kernel(inline=True)
+def _pass(machine: Machine, code: np.ndarray, first_input: int, live: int) -> tuple[int, int]:
     """Run the first of the `live` lanes. Returns those that went the same way, and the steps."""
-    rows, integers, booleans = machine.rows, machine.integers, machine.booleans
-    pending, trace = machine.pending, machine.trace
-    i, b, e = machine.length, 0, 0  # the depths of the integer, Boolean and exec stacks
-    for element in range(i):
-        integers[i - element] = inputs + element
-    place = step = 0
+    # The depths of the three stacks, which stay out of the machine so as to stay in registers.
+    integers = machine.length
+    booleans = 0
+    frames = 0
+    for element in range(machine.length):
+        machine.integers[integers - element] = first_input + element
+    place = 0
+    step = 0
     while True:
-        trace[step, 0], trace[step, 1] = integers[i], i
-        trace[step, 2], trace[step, 3] = booleans[b], b
-        if step == STEPS or (place == len(code) and e == 0):
+        state = machine.trace[step]
+        state.integer_row = machine.integers[integers]
+        state.integer_depth = integers
+        state.boolean_bits = machine.booleans[booleans]
+        state.boolean_depth = booleans
+        if step == STEPS or (place == len(code) and frames == 0):
             return live, step
-        token = code[place] if place < len(code) else CLOSE
+        token = code[place] if place < len(code) else tokens.CLOSE
         place += 1
-        ready = (i >= INTEGERS[token]) & (b >= BOOLEANS[token])
-        if token == CLOSE:
-            if e:
-                e -= 1
-                place = pending[e, 0]
-            if place >= 0:
+        ready = (integers >= tokens.INTEGERS[token]) & (booleans >= tokens.BOOLEANS[token])
+        if token == tokens.CLOSE:  # which takes a step only if it turns a loop
+            if frames == 0:
                 continue
-            place, counter, last = -place, pending[e, 1], pending[e, 2]  # a loop's next turn
-            if code[place - 1] != DO_TIMES:
-                rows[step].fill(counter)
-                i = _push(integers, i, step)
-            pending[e, 1] += 1 if counter < last else -1
-            e += counter != last
-        elif IF <= token < CLOSE:
-            place, i, b, e, live = _direct(machine, token, ready, place, len(code), i, b, e, live)
-        elif token >= INPUT:
-            i = _push(integers, i, inputs + token - INPUT)
+            frame = machine.frames[frames - 1]
+            place = frame.place
+            if not frame.is_loop:
+                frames -= 1
+                continue
+            if code[place - 1] != tokens.DO_TIMES:
+                machine.rows[step].fill(frame.counter)
+                integers = _push(machine.integers, integers, step)
+            if frame.counter == frame.last:
+                frames -= 1
+            frame.counter += 1 if frame.counter < frame.last else -1
+        elif tokens.IF <= token < tokens.CLOSE:
+            place, integers, booleans, frames, live = _direct(
+                machine, token, ready, place, len(code), integers, booleans, frames, live
+            )
+        elif token >= tokens.INPUT:
+            integers = _push(machine.integers, integers, first_input + token - tokens.INPUT)
         elif ready:
-            i, b, live = _operate(machine, token, step, i, b, live)
+            integers, booleans, live = _operate(machine, token, step, integers, booleans, live)
         step += 1
 
 
@@ -203,126 +202,164 @@ def _direct(
     machine: Machine,
     token: int,
     ready: bool,
-    first: int,
+    first_block: int,
     end: int,
-    i: int,
-    b: int,
-    e: int,
+    integers: int,
+    booleans: int,
+    frames: int,
     live: int,
 ) -> tuple[int, int, int, int, int]:
-    """Apply an exec instruction whose blocks start at `first`. To go to the `end` skips them."""
-    rows, integers, pending = machine.rows, machine.integers, machine.pending
-    place, second = first, machine.after[first]
-    pending[e, 0] = machine.after[second] if BLOCKS[token] == 2 else second
-    e += 1
-    if token == EXEC_POP:
+    """Apply an exec instruction. Returns the next place, the stacks' depths and the live lanes.
+
+    To go to the `end` of the code is to go on with the top frame.
+    """
+    place = first_block
+    second_block = machine.after[first_block]
+    after_blocks = machine.after[second_block] if tokens.BLOCKS[token] == 2 else second_block
+    frames = _schedule(machine, frames, after_blocks)
+    if token == tokens.EXEC_POP:
         place = end
-    elif token == EXEC_DUP:
-        pending[e, 0], e = first, e + 1
-    elif token == EXEC_SWAP:
-        place, pending[e, 0], e = second, first, e + 1
+    elif token == tokens.EXEC_DUP:
+        frames = _schedule(machine, frames, first_block)
+    elif token == tokens.EXEC_SWAP:
+        place = second_block
+        frames = _schedule(machine, frames, first_block)
     elif not ready:  # the blocks run once each, like any other code
-        pending[e, 0], e = second, e + (token == IF)
-    elif token <= WHEN:
-        holds, live = _decide(machine.booleans[b], live)
-        place, b = first if holds else second if token == IF else end, b - 1
+        if token == tokens.IF:
+            frames = _schedule(machine, frames, second_block)
+    elif token <= tokens.WHEN:
+        holds, live = agree_on_boolean(machine.booleans[booleans], live)
+        booleans -= 1
+        if not holds:
+            place = second_block if token == tokens.IF else end
     else:
-        if token == DO_RANGE:
-            counter, live = _settle(rows[integers[i - 1]], live, -LIMIT, LIMIT)
-            last, live = _settle(rows[integers[i]], live, counter - STEPS, counter + STEPS)
-        else:
-            turns, live = _settle(rows[integers[i]], live, 0, STEPS)
-            counter, last = 0, turns - 1
-        if token == DO_RANGE or last >= 0:
-            pending[e, 0], pending[e, 1], pending[e, 2] = -first, counter, last
-            place, i, e = end, i - INTEGERS[token], e + 1
-    return place, i, b, e, live
+        counter, last, live = _loop_range(machine, token, integers, live)
+        if token == tokens.DO_RANGE or last >= 0:
+            loop = machine.frames[frames]
+            loop.place = first_block
+            loop.is_loop = True
+            loop.counter = counter
+            loop.last = last
+            frames += 1
+            integers -= tokens.INTEGERS[token]
+            place = end
+    return place, integers, booleans, frames, live
+
+
+@kernel(inline=True)
+def _schedule(machine: Machine, frames: int, place: int) -> int:
+    """Push a place on the exec stack, and return its new depth."""
+    machine.frames[frames].place = place
+    machine.frames[frames].is_loop = False
+    return frames + 1
+
+
+@kernel(inline=True)
+def _loop_range(machine: Machine, token: int, integers: int, live: int) -> tuple[int, int, int]:
+    """A loop's first and last counter, and the live lanes. Over STEPS turns are all the same."""
+    top = machine.rows[machine.integers[integers]]
+    if token == tokens.DO_RANGE:
+        second = machine.rows[machine.integers[integers - 1]]
+        first, live = agree_on_integer(second, live, -LIMIT, LIMIT)
+        last, live = agree_on_integer(top, live, first - STEPS, first + STEPS)
+        return first, last, live
+    turns, live = agree_on_integer(top, live, 0, STEPS)
+    return 0, turns - 1, live
 
 
 @kernel(inline=True)
 def _operate(
-    machine: Machine, token: int, new: int, i: int, b: int, live: int
+    machine: Machine, token: int, new_row: int, integers: int, booleans: int, live: int
 ) -> tuple[int, int, int]:
-    """Apply an integer or Boolean instruction that has its arguments. It may write row `new`."""
-    rows, integers, booleans = machine.rows, machine.integers, machine.booleans
-    out, top = rows[new], rows[integers[i]]
-    if token <= MOD:
+    """Apply an integer or Boolean instruction that has its arguments. It may write `new_row`.
+
+    Returns the depths of the two stacks, and the live lanes.
+    """
+    stack = machine.integers
+    out = machine.rows[new_row]
+    top = machine.rows[stack[integers]]
+    if token <= tokens.MOD:
         defined = True
-        if token >= DIV:
-            defined, live = _decide(~equal(top, 0), live)
+        if token >= tokens.DIV:
+            defined, live = agree_on_boolean(~equal(top, 0), live)
         if defined:
-            _calculate(token, out, rows[integers[i - 1]], top)
-            i = _push(integers, i - 2, new)
-    elif token <= EQ:
-        _calculate(SUB, out, rows[integers[i - 1]], top)
-        more, less = above(out, 0), ~above(out, -1)
-        b = _push(booleans, b, less if token == LT else more if token == GT else ~(less | more))
-        i -= 2
-    elif token <= ROT:
-        i = _shuffle(integers, i, token)
-    elif token <= SHOVE:
-        i -= 1
-        depth, live = _settle(top, live, 0, i - 1)
-        if token == YANKDUP:
-            i = _push(integers, i, integers[i - depth])
-        elif token == YANK:
-            _move(integers, i - depth, i)
+            _calculate(token, out, machine.rows[stack[integers - 1]], top)
+            integers = _push(stack, integers - 2, new_row)
+    elif token <= tokens.EQ:
+        _calculate(tokens.SUB, out, machine.rows[stack[integers - 1]], top)
+        booleans = _push(machine.booleans, booleans, _compare(token, out))
+        integers -= 2
+    elif token <= tokens.ROT:
+        integers = _shuffle(stack, integers, token)
+    elif token <= tokens.SHOVE:
+        integers -= 1
+        distance, live = agree_on_integer(top, live, 0, integers - 1)
+        if token == tokens.YANKDUP:
+            integers = _push(stack, integers, stack[integers - distance])
+        elif token == tokens.YANK:
+            _move(stack, integers - distance, integers)
         else:
-            _move(integers, i, i - depth)
-    elif token == DEPTH:
-        out.fill(i)
-        i = _push(integers, i, new)
-    elif token == FROM_BOOLEAN:
-        bits = booleans[b]
+            _move(stack, integers, integers - distance)
+    elif token == tokens.DEPTH:
+        out.fill(integers)
+        integers = _push(stack, integers, new_row)
+    elif token == tokens.FROM_BOOLEAN:
+        bits = machine.booleans[booleans]
         for lane in range(LANES):
-            out[lane] = 1 if bits >> lane & 1 else 0
-        i, b = _push(integers, i, new), b - 1
-    elif token <= TWO:
-        i = _push(integers, i, LITERAL_ROWS + token - MINUS_ONE)
-    elif token <= SAME:
-        p, q = booleans[b - 1], booleans[b]
-        b = _push(booleans, b - 2, p & q if token == AND else p | q if token == OR else ~(p ^ q))
-    elif token == NOT:
-        booleans[b] = ~booleans[b]
-    elif token <= BOOLEAN_ROT:
-        b = _shuffle(booleans, b, token - BOOLEAN_DUP + DUP)
-    elif token == FROM_INTEGER:
-        i, b = i - 1, _push(booleans, b, ~equal(top, 0))
+            out[lane] = 1 if bit_of(bits, lane) else 0
+        integers = _push(stack, integers, new_row)
+        booleans -= 1
+    elif token <= tokens.LAST_LITERAL:
+        integers = _push(stack, integers, LITERAL_ROWS + token - tokens.FIRST_LITERAL)
+    elif token <= tokens.SAME:
+        result = _connect(token, machine.booleans[booleans - 1], machine.booleans[booleans])
+        booleans = _push(machine.booleans, booleans - 2, result)
+    elif token == tokens.NOT:
+        machine.booleans[booleans] = ~machine.booleans[booleans]
+    elif token <= tokens.BOOLEAN_ROT:
+        booleans = _shuffle(machine.booleans, booleans, token - tokens.BOOLEAN_DUP + tokens.DUP)
+    elif token == tokens.FROM_INTEGER:
+        booleans = _push(machine.booleans, booleans, ~equal(top, 0))
+        integers -= 1
     else:
-        b = _push(booleans, b, -1 if token == TRUE else 0)
-    return i, b, live
+        booleans = _push(machine.booleans, booleans, ALL_LANES if token == tokens.TRUE else 0)
+    return integers, booleans, live
 
 
 @kernel(inline=True)
 def _calculate(token: int, out: np.ndarray, x: np.ndarray, y: np.ndarray) -> None:
     # Lanes that are not live may divide by zero; nothing reads them.
-    if token == DIV:
+    if token == tokens.DIV:
         for lane in range(LANES):
             out[lane] = np.trunc(x[lane] / y[lane])
-    elif token == MOD:
+    elif token == tokens.MOD:
         for lane in range(LANES):
             out[lane] = x[lane] - y[lane] * np.floor(x[lane] / y[lane])
     else:
-        sign = Lane(1 if token == ADD else -1)
+        sign = Lane(1 if token == tokens.ADD else -1)
         for lane in range(LANES):
-            value = x[lane] * y[lane] if token == MULT else x[lane] + sign * y[lane]
+            value = x[lane] * y[lane] if token == tokens.MULT else x[lane] + sign * y[lane]
             out[lane] = min(max(value, Lane(-LIMIT)), Lane(LIMIT))
 
 
 @kernel(inline=True)
-def _decide(bits: int, live: int) -> tuple[bool, int]:
-    """The first live lane's Boolean, and the live lanes that share it."""
-    holds = bits & live & -live != 0
-    return holds, live & (bits if holds else ~bits)
+def _compare(token: int, difference: np.ndarray) -> int:
+    more = int(above(difference, 0))
+    less = ~int(above(difference, -1))
+    if token == tokens.LT:
+        return less
+    if token == tokens.GT:
+        return more
+    return ~(less | more)
 
 
 @kernel(inline=True)
-def _settle(row: np.ndarray, live: int, low: int, high: int) -> tuple[int, int]:
-    """The first live lane's integer, clamped to a range, and the live lanes that share it."""
-    value = min(max(int(row[first_lane(live)]), low), high)
-    live &= above(row, value - 1) if value > low else -1
-    live &= ~above(row, value) if value < high else -1
-    return value, live
+def _connect(token: int, p: int, q: int) -> int:
+    if token == tokens.AND:
+        return p & q
+    if token == tokens.OR:
+        return p | q
+    return ~(p ^ q)
 
 
 @kernel(inline=True)
@@ -333,17 +370,20 @@ def _push(stack: np.ndarray, depth: int, item: int) -> int:
 
 @kernel(inline=True)
 def _shuffle(stack: np.ndarray, depth: int, token: int) -> int:
-    if token == DUP:
+    """Apply DUP, POP, SWAP or ROT to either stack, and return its new depth."""
+    if token == tokens.DUP:
         return int(_push(stack, depth, stack[depth]))
-    if token == POP:
+    if token == tokens.POP:
         return depth - 1
-    _move(stack, depth - (1 if token == SWAP else 2), depth)
+    distance = 1 if token == tokens.SWAP else 2
+    _move(stack, depth - distance, depth)
     return depth
 
 
 @kernel(inline=True)
 def _move(stack: np.ndarray, source: int, to: int) -> None:
-    item, way = stack[source], 1 if to > source else -1
+    item = stack[source]
+    way = 1 if to > source else -1
     while source != to:
         stack[source] = stack[source + way]
         source += way

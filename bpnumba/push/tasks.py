@@ -14,7 +14,10 @@ from bpnumba.problems import Problem
 
 LIMIT = 1_000_000  # integers are clamped to this magnitude
 LANES = 64  # cases that run together, and the most that a trace model learns from
-MAX_LENGTH, MAX_ARRAYS = 100, 100_000
+MAX_LENGTH = 100
+MAX_ARRAYS = 100_000
+BENCHMARK_VALUES = 10  # the elements of a benchmark's arrays are below this
+SMALL_VALUES = 3  # and those of its small cases below this
 
 # Each task's answers to arrays [element, test].
 TASKS: dict[str, Callable[[np.ndarray], Any]] = {
@@ -31,34 +34,37 @@ CASES = {"small": 27, "balanced": 40, "pool": 1000}  # the most training arrays 
 
 @lru_cache(maxsize=4)
 def task(name: str, cases: str = "small") -> Problem:
-    """One of NAMES, with one of the kinds of CASES."""
+    """The task with one of NAMES as its `name`, and one of the kinds in CASES as its `cases`."""
     answer = TASKS[name[:-1]]
-    arrays = np.array(list(product(range(10), repeat=int(name[-1]))))
+    arrays = np.array(list(product(range(BENCHMARK_VALUES), repeat=int(name[-1]))))
     arrays = np.random.RandomState(0).permutation(arrays).T  # a stream that NumPy never changes
     answers = answer(arrays)
     groups = [np.flatnonzero(answers == each) for each in np.unique(answers)]
     if cases == "small":
-        offered = [group[arrays[:, group].max(axis=0) <= 2] for group in groups]
+        offered = [group[arrays[:, group].max(axis=0) < SMALL_VALUES] for group in groups]
     else:  # half of each answer's arrays stay unseen, however rare the answer
         offered = [group[: (len(group) + 1) // 2] for group in groups]
     if cases == "balanced":
         offered = [np.resize(group, CASES[cases]) for group in offered]
+    # The answers take turns, so that the first cases are as even as they can be.
     turns = np.concatenate([np.arange(len(group)) for group in offered])
     seen = np.concatenate(offered)[np.argsort(turns, kind="stable")[: CASES[cases]]]
 
     @cache
     def unseen() -> tuple[np.ndarray, np.ndarray]:
         """Every other array, with repeats that give each answer the same weight."""
-        others = [rest for group in groups if len(rest := np.setdiff1d(group, seen))]
-        tests = np.concatenate([np.resize(rest, max(map(len, others))) for rest in others])
+        others = [np.setdiff1d(group, seen) for group in groups]
+        longest = max(map(len, others))
+        tests = np.concatenate([np.resize(rest, longest) for rest in others if len(rest)])
         return arrays[:, tests], answers[tests]
 
     return Problem(name, "push", InstructionSet(), arrays[:, seen], answers[seen], unseen)
 
 
 def push_problem(arrays: Any, answers: Any) -> Problem:
-    """A user's integer arrays and their Boolean or integer answers, as a problem for `run`."""
-    inputs, answers = checked_arrays(arrays), _listed(answers, "the answers")
+    """A user's integer `arrays` and their Boolean or integer `answers`, as a problem for `run`."""
+    inputs = checked_arrays(arrays)
+    answers = _listed(answers, "the answers")
     if len(answers) != inputs.shape[1]:
         raise InputError(f"there are {inputs.shape[1]:,} arrays but {len(answers):,} answers")
     if len(answers) > MAX_ARRAYS:
@@ -71,13 +77,12 @@ def push_problem(arrays: Any, answers: Any) -> Problem:
                 "give only Booleans or only integers"
             )
         _check_integer(answer, f"the answer of row {row}")
-    return Problem(
-        "arrays", "push", InstructionSet(), inputs, np.array(answers, bool if boolean else np.int64)
-    )
+    target = np.array(answers, bool if boolean else np.int64)
+    return Problem("arrays", "push", InstructionSet(), inputs, target)
 
 
 def checked_arrays(arrays: Any, length: int = 0) -> np.ndarray:
-    """A user's arrays as inputs [element, test]. All have `length`, or else the first's length."""
+    """A user's `arrays` as inputs [element, test]. All have `length`, or else the first's."""
     rows = [_listed(each, f"row {row}") for row, each in enumerate(_listed(arrays, "the arrays"))]
     length = length or len(rows[0])
     if length > MAX_LENGTH:
@@ -95,7 +100,8 @@ def _listed(given: Any, what: str) -> list[Any]:
     items = np.asarray(given).tolist() if hasattr(given, "__array__") else given
     if not isinstance(items, Iterable) or isinstance(items, str | bytes | dict | set):
         raise InputError(f"{what} must be a list, not {given!r:.40}")
-    if not (items := list(items)):
+    items = list(items)
+    if not items:
         raise InputError(f"{what} must not be empty")
     return items
 

@@ -3,7 +3,8 @@
 import pickle
 from collections import Counter
 from dataclasses import asdict, replace
-from itertools import permutations, product
+from hashlib import sha256
+from itertools import islice, permutations, product
 
 import naive_push
 import numpy as np
@@ -11,11 +12,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bpnumba import InputError, fit_push
+from bpnumba import InputError, fit_push, push_problem
 from bpnumba.configs import PUSH
 from bpnumba.kernels.rng import seeded
-from bpnumba.push.breeding import MAX_SIZE, breed, genomes, lexicase, randomise
+from bpnumba.push.breeding import MAX_SIZE, breed, genomes, randomise
 from bpnumba.push.program import PushProgram
+from bpnumba.push.selection import lexicase
 from bpnumba.push.tasks import CASES, NAMES, task
 from bpnumba.push.trace_model import adjusted
 from bpnumba.push.voting import Ballot, with_shuffles
@@ -134,19 +136,43 @@ def test_a_run_depends_on_its_seed_alone_and_reports_its_error(config, cases):
     assert first.best.error == np.mean(np.array(answers) != problem.target)
 
 
+@pytest.mark.parametrize(
+    ("config", "name", "cases", "instructions", "digest"),
+    [
+        ("Push", "Sorted3", "small", 39110, "3b943d80"),
+        ("Push", "Zeroes4", "pool", 44570, "49ef7e6c"),
+        ("Push", "Maximum3", "balanced", 72982, "d6fb3181"),
+        ("PANGEA", "Sorted3", "small", 72143, "fb552f1b"),
+        ("PANGEA", "Zeroes4", "pool", 68906, "132fcba9"),
+        ("PANGEA", "Maximum3", "balanced", 47650, "098325a6"),
+        ("PANGEA-nosize", "Zeroes4", "pool", 50498, "5764275a"),
+        ("PANGEA-noerror", "Zeroes4", "pool", 47617, "586b08c7"),
+        ("Lexicase", "Zeroes4", "pool", 78788, "8a6f0559"),
+        ("PANGEAX", "Zeroes4", "pool", 63747, "b3642819"),
+    ],
+)
+def test_a_seed_keeps_the_program_of_earlier_releases(config, name, cases, instructions, digest):
+    """Stored runs are resumed on the strength of this."""
+    last = finish(task(name, cases), replace(PUSH[config], population=200, generations=15), 1)
+    assert round(last.evaluations * last.mean_size) == instructions
+    assert sha256(str(last.best.program).encode()).hexdigest().startswith(digest)
+
+
 def test_time_replaces_the_budget_of_generations():
-    settings = replace(PUSH["Push"], generations=1, time=1e6)
-    outcome = finish(task("AllEqual3"), settings, 0)
-    assert outcome.generations > 1 and outcome.best.error == 0
+    unsolvable = push_problem([[1], [1]], [1, 2])
+    progress = search(unsolvable, replace(PUSH["Push"], generations=1, time=1e6), 0)
+    assert [each.generations for each in islice(progress, 4)] == [0, 1, 2, 3]
 
 
 def test_a_users_task_is_learned_from_many_cases_in_a_bad_order():
     arrays = np.random.default_rng(0).integers(-50, 50, (500, 3))
-    arrays = arrays[np.argsort(arrays[:, 0] + arrays[:, 1] > arrays[:, 2])]
-    program = fit_push(arrays, arrays[:, 0] + arrays[:, 1] > arrays[:, 2])
+    arrays = arrays[np.argsort(arrays[:, 0] + arrays[:, 1] > arrays[:, 2], kind="stable")]
+    answers = arrays[:, 0] + arrays[:, 1] > arrays[:, 2]
+    program = fit_push(arrays, answers, votes=1, generations=100_000)  # so no seed is unlucky
     assert program.error == 0
     program = pickle.loads(pickle.dumps(program))
-    assert program([[700, 1, 700], (700, 0, 700.0)]) == [True, False]
+    assert program(arrays) == answers.tolist()
+    assert program([(700, 0, 700.0)]) == [naive_push.answer(str(program), [700, 0, 700], True)]
     with pytest.raises(InputError, match="row 1 has 2 elements, where 3"):
         program([[1, 2, 3], [1, 2]])
 

@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 
 from bpnumba.configs import CONFIGS
 from bpnumba.errors import InputError
-from bpnumba.push.machine import INPUT, STEPS, load, run
+from bpnumba.push.explain import explain
+from bpnumba.push.machine import STEPS, load, run
 from bpnumba.push.program import PushProgram
-from bpnumba.push.tasks import LIMIT, task
-from bpnumba.push.trace_model import explain, learn, trace_model
+from bpnumba.push.tasks import LANES, LIMIT, task
+from bpnumba.push.tokens import INPUT
+from bpnumba.push.trace_model import learn, trace_model
 
 seeds = st.integers(0, 2**32)
 
@@ -33,7 +35,7 @@ def test_any_program_halts_in_the_states_of_the_twin(seed):
     machine = load(inputs, program.boolean, traced=True)
     run(machine, program.code, 0)
     wanted = [naive_push.features(str(program), array) for array in inputs.T.tolist()]
-    assert machine.features.T[: len(wanted)].tolist() == wanted
+    assert machine.features.reshape(-1, LANES).T[: len(wanted)].tolist() == wanted
 
 
 @given(seeds)
