@@ -1,4 +1,4 @@
-"""BPGPX on Boolean and categorical problems: set-up, and the turns of the climb and the beam.
+"""BPGPX on Boolean and categorical problems: set-up, and the turns of local search and beams.
 
 Both see a window of the tests. Where that is not all of them, the tests that a solution fails move
 into the window.
@@ -6,15 +6,19 @@ into the window.
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import count
 
 import numpy as np
 
 from bpnumba.budget import Budget
-from bpnumba.guided_discrete.beam import beam_search
-from bpnumba.guided_discrete.decision_lists import fitting, new_learner
+from bpnumba.guided_discrete.backpropagation import fitting, new_path
+from bpnumba.guided_discrete.beam import SLOT_WORDS, BeamShape, beam_search
+from bpnumba.guided_discrete.decision_lists import NOT_FOUND
 from bpnumba.guided_discrete.decomposition import decompose
-from bpnumba.guided_discrete.library import enumerate_archive, new_pool, program_of, recompute
-from bpnumba.guided_discrete.local_search import MAX_SIZE, STATE, Climb, Parts, climb_on
+from bpnumba.guided_discrete.enumeration import enumerate_programs, enumerate_until
+from bpnumba.guided_discrete.library import new_library, program_of, recompute
+from bpnumba.guided_discrete.local_search import MAX_SIZE, climb_on, new_climb
+from bpnumba.guided_discrete.tuning import Tuning
 from bpnumba.kernels.interpret import one_hot, outputs, pack
 from bpnumba.kernels.rng import seeded
 from bpnumba.problems import Problem
@@ -22,134 +26,186 @@ from bpnumba.programs import Program
 from bpnumba.progress import Candidate, Progress
 from bpnumba.settings import GuidedSettings
 
-PARTS = Parts()
+TUNING = Tuning()
 WINDOW_BITS = 8192  # tests times values
+WINDOW_TURNOVER = 8  # at most one test in this many is replaced at once
 SAMPLE = 1 << 14  # the tests that decomposition sees, and that are checked at once
-ARCHIVE_WORDS, BEAM_WORDS = 1 << 20, 1 << 22
-BEAM_ROOM = 150  # the most nodes of a program that a beam looks for
+# Limits on memory.
+ENUMERATED_WORDS = 1 << 20
+BEAM_WORDS = 1 << 22
+MAX_BEAM_EFFORT = 1 << 40
+TREE_ENTRIES = 8 * MAX_SIZE
+MERGER_ENTRIES = 100  # for each variable
 
 
-class Search:
-    """One run. `best` is the best program so far, and `error` the share of tests that it fails."""
+def search(
+    problem: Problem, settings: GuidedSettings, budget: Budget, seed: int, tuning: Tuning = TUNING
+) -> Iterator[Progress]:
+    """Solve a discrete `problem` and shrink the solution, until the `budget` is spent.
 
-    def __init__(self, problem: Problem, budget: Budget, seed: int) -> None:
-        self.problem, self.budget = problem, budget
-        self.random, self.rng = np.random.default_rng(seed), seeded(seed)
-        self.best, self.error = problem.program(np.zeros(1)), math.inf
-        instructions, inputs, tests = problem.instructions, problem.inputs, len(problem.target)
-        self.values = len(np.asarray(instructions[0].table))
-        sample = self.random.choice(tests, min(tests, SAMPLE), replace=False)
-        self.window = sample[: WINDOW_BITS // self.values]
-        wrong = self._forbidden()
-        entries = len(inputs) + min(PARTS.archive, ARCHIVE_WORDS // wrong.size)
-        spare = 8 * MAX_SIZE + 100 * len(inputs)  # for trees, and for the decomposition
-        self.pool = pool = new_pool(instructions, inputs[:, self.window], entries + spare)
-        self.learner = learner = new_learner(pool, instructions, wrong.shape[1])
-        self.climb = Climb(wrong, 0 * wrong[0], 0 * wrong[0], np.zeros(1, STATE))
-        self.state = state = self.climb.state.view(np.recarray)[0]
+    The `seed` and the `tuning` decide the run; of the `settings`, only the budget matters. It ends
+    early if no solution can be smaller.
+    """
+    run = _Run(problem, budget, seed, tuning)
+    for generation in count(1):
+        run.advance()
+        moves = int(run.state.moves)
+        yield Progress([run.best], run.best, generation, moves, int(run.state.nodes) / moves)
+        if budget.spent or (run.best.error == 0 and run.best.size <= run.least_size):
+            return
 
-        self._prepare(enumerate_archive(pool, instructions, entries))
-        state.archive = pool.used[0]
-        if PARTS.decompose:
-            self._prepare(decompose(pool, instructions, inputs[:, sample], problem.target[sample]))
-        state.fixed, state.best_errors, state.record = pool.used[0], tests + 1, MAX_SIZE
-        learner.candidates[: state.fixed] = np.arange(state.fixed)
-        found = fitting(pool, learner, int(state.fixed), wrong)
-        if found and pool.sizes[learner.survivors[0]] < MAX_SIZE:
-            state.root = learner.survivors[0]
-        # No solution is smaller than the archive's first, or else than its last entry.
-        self.least = pool.sizes[min(learner.survivors[0] if found else entries, state.archive - 1)]
 
-    def run(self) -> Iterator[bool]:
-        """Search in short slices, and say after each whether `best` has changed."""
-        budget, state, checked, credit, beams = self.budget, self.state, None, 0.0, self._beams()
-        while True:
-            work = climb_on(self.pool, self.learner, self.climb, PARTS, self.rng, budget.slice)
+class _Run:
+    """`best` is the best program so far, with the share of tests that it fails."""
+
+    def __init__(self, problem: Problem, budget: Budget, seed: int, tuning: Tuning) -> None:
+        self.problem = problem
+        self.budget = budget
+        self.tuning = tuning
+        self.random = np.random.default_rng(seed)
+        self.rng = seeded(seed)
+        self.best = Candidate(None, 0, math.inf, math.inf)
+        self.reviewed: tuple[int, int] | None = None  # the errors and size of that tree
+        self.beams = self._beams()
+        self.beam_credit = 0.0  # work
+
+        sample = self.random.choice(problem.tests, min(problem.tests, SAMPLE), replace=False)
+        self.window = sample[: WINDOW_BITS // problem.values]
+        self.climb = new_climb(self._spec())
+        self.state = self.climb.state
+        self._build_library(sample)
+        self.path = new_path(self.library, problem.instructions, self.climb.spec.shape[1])
+        self.least_size = self._start_from_library()
+
+    def advance(self) -> None:
+        """Search for one slice of the budget."""
+        budget = self.budget
+        work = climb_on(self.library, self.path, self.climb, self.tuning, budget.slice, self.rng)
+        budget.spend(work)
+        if self._sees_all_tests():
+            # The larger the tree, the less likely is a single list to rival it.
+            promise = min(1, (self.tuning.beam_full_size / self._beam_nodes()) ** 2)
+            share = self.tuning.beam_share * promise
+            self.beam_credit += work * share / (1 - share)
+        while self.beam_credit > 0 and not budget.spent:
+            work = next(self.beams)
             budget.spend(work)
-            if len(self.window) == len(self.problem.target):
-                # The larger the tree, the less likely is a single list to rival it.
-                share = PARTS.beam * min(1, (40 / self._room()) ** 2)
-                credit += work * share / (1 - share)
-            while credit > 0 and not budget.spent:
-                budget.spend(work := next(beams))
-                credit -= work
-            before, standing = self.best, (state.best_errors, self.pool.sizes[state.best])
-            if standing != checked:
-                checked = standing if self._review() else None
-            yield self.best is not before
-            if budget.spent or (not self.error and len(self.best) <= self.least):
-                return
+            self.beam_credit -= work
+        standing = (self.state.best_errors, self.library.sizes[self.state.best])
+        if standing != self.reviewed:
+            self.reviewed = standing
+            self._review()
 
-    def _forbidden(self) -> np.ndarray:
-        right = one_hot(self.problem.target[self.window], self.values)
+    def _sees_all_tests(self) -> bool:
+        return len(self.window) == self.problem.tests
+
+    def _spec(self) -> np.ndarray:
+        """On each test of the window, all values but the target's are forbidden."""
+        right = one_hot(self.problem.target[self.window], self.problem.values)
         return right ^ np.bitwise_or.reduce(right)
 
-    def _prepare(self, job: Iterable[int]) -> None:
-        """Do a part of the set-up, as far as a fifth of the budget goes."""
-        end = self.budget.used + 0.2
+    def _build_library(self, sample: np.ndarray) -> None:
+        instructions = self.problem.instructions
+        inputs = self.problem.inputs
+        limit = len(inputs) + min(self.tuning.enumerated, ENUMERATED_WORDS // self.climb.spec.size)
+        room = limit + TREE_ENTRIES + MERGER_ENTRIES * len(inputs)
+        self.library = new_library(instructions, inputs[:, self.window], room)
+        if self._sees_all_tests():  # then the first program that fits is a least solution
+            target = self.problem.target[self.window]
+            self._set_up(enumerate_until(target, self.library, instructions, limit))
+        else:
+            self._set_up(enumerate_programs(self.library, instructions, limit))
+        self.state.enumerated = self.library.fill.entries
+        if self.tuning.decompose:
+            target = self.problem.target[sample]
+            self._set_up(decompose(self.library, instructions, inputs[:, sample], target))
+        self.state.permanent = self.library.fill.entries
+
+    def _set_up(self, job: Iterable[int]) -> None:
+        """Do a part of the set-up, as far as its share of the budget goes."""
+        end = self.budget.used + self.tuning.setup_share
         for work in job:
             self.budget.spend(work)
             if self.budget.used > end:
                 return
 
-    def _room(self) -> int:
-        size = BEAM_ROOM if self.state.best_errors else self.pool.sizes[self.state.best]
-        return int(min(size, BEAM_ROOM))
+    def _start_from_library(self) -> int:
+        """Start from the first entry that fits, if any. Returns a size that no solution beats."""
+        entries = int(self.state.permanent)
+        self.path.candidates[:entries] = np.arange(entries)
+        witness = self.state.enumerated - 1
+        if fitting(self.library, self.path, entries, self.climb.spec):
+            first = self.path.survivors[0]
+            witness = min(first, witness)
+            if self.library.sizes[first] < MAX_SIZE:
+                self.state.root = first
+        return int(self.library.sizes[witness])
+
+    def _beam_nodes(self) -> int:
+        if self.state.best_errors:
+            return self.tuning.beam_nodes
+        return min(int(self.library.sizes[self.state.best]), self.tuning.beam_nodes)
 
     def _beams(self) -> Iterator[int]:
         """Beams of doubling effort, which is width times reach; yield their work."""
-        state, sizes, wrong, effort = self.state, self.pool.sizes, self.climb.wrong, 1 << 16
+        state = self.state
+        spec = self.climb.spec
+        effort = self.tuning.first_beam_effort
         while True:
-            room, reach = self._room(), int(min(state.archive, 3 * math.isqrt(effort)))
-            width = min(1 + effort // reach, BEAM_WORDS // (room * (wrong.size + 7)))
-            limits, effort = (room, width, reach, self.budget.slice), min(2 * effort, 1 << 40)
-            root = yield from beam_search(self.pool, self.learner, wrong, limits, self.rng)
-            if root >= 0:
-                state.root, state.record = root, MAX_SIZE
-                if state.best_errors or sizes[root] < sizes[state.best]:
-                    state.best, state.best_errors = root, 0
+            nodes = self._beam_nodes()
+            reach = min(int(state.enumerated), self.tuning.beam_reach * math.isqrt(effort))
+            width = min(1 + effort // reach, BEAM_WORDS // (nodes * (spec.size + SLOT_WORDS)))
+            shape = BeamShape(nodes, width, reach)
+            work = self.budget.slice
+            root = yield from beam_search(self.library, self.path, spec, shape, work, self.rng)
+            if root != NOT_FOUND:
+                state.root = root
+                state.least_solution = MAX_SIZE
+                if state.best_errors or self.library.sizes[root] < self.library.sizes[state.best]:
+                    state.best = root
+                    state.best_errors = 0
+            effort = min(2 * effort, MAX_BEAM_EFFORT)
 
-    def _review(self) -> bool:
-        """Consider the climb's best tree for `best`. Return whether the window has stayed."""
-        program = program_of(self.pool, self.state.best, self.problem.instructions)
-        error, failed = self.state.best_errors / len(self.window), self.window[:0]
-        if not error and len(self.window) < len(self.problem.target):
-            error, failed = self._check(program)
-        if (error, len(program)) < (self.error, len(self.best)):
-            self.best, self.error = program, error
-        if len(failed):
-            self._shift(self.random.choice(failed, min(len(failed), len(self.window) // 8), False))
-        return not len(failed)
+    def _review(self) -> None:
+        """Consider the local search's best tree for `best`."""
+        program = program_of(self.library, self.state.best, self.problem.instructions)
+        error = int(self.state.best_errors) / len(self.window)
+        if error == 0 and not self._sees_all_tests():
+            failed = self._failed_tests(program)
+            error = 1.0 if failed is None else len(failed) / self.problem.tests
+            if failed is not None and len(failed):
+                self._shift_window(failed)
+        if (error, len(program)) < (self.best.error, self.best.size):
+            self.best = Candidate(program, len(program), error, cost=error)
 
-    def _check(self, program: Program) -> tuple[float, np.ndarray]:
-        """The share of all tests that a program fails, and those tests; 1 if time runs out."""
-        inputs, target, failed = self.problem.inputs, self.problem.target, []
-        for start in range(0, len(target), SAMPLE):
+    def _failed_tests(self, program: Program) -> np.ndarray | None:
+        """Those of all the tests that a program fails, or None if time runs out."""
+        problem = self.problem
+        failed = []
+        for start in range(0, problem.tests, SAMPLE):
             if self.budget.clock.expired:
-                return 1.0, self.window[:0]
+                return None
             part = slice(start, start + SAMPLE)
-            failed.append(start + np.flatnonzero(outputs(program, inputs[:, part]) != target[part]))
-        self.budget.spend(len(target) * (len(inputs) + len(program) // 100))
-        return sum(map(len, failed)) / len(target), np.concatenate(failed)
+            wrong = outputs(program, problem.inputs[:, part]) != problem.target[part]
+            failed.append(start + np.flatnonzero(wrong))
+        self.budget.spend(problem.tests * (len(problem.inputs) + len(program) // 100))
+        return np.concatenate(failed)
 
-    def _shift(self, failed: np.ndarray) -> None:
-        """Put the best tree's failures in place of the window's oldest tests, and repair it."""
-        pool, state, inputs = self.pool, self.state, self.problem.inputs
-        self.window = np.concatenate([failed, self.window[: -len(failed)]])
-        pool.columns[:, : len(inputs)] = pack(inputs[:, self.window], self.values).T
-        recompute(pool, len(inputs), np.ones(pool.used[0], np.uint32))
-        self.climb.wrong[:] = self._forbidden()
-        self.climb.active[:] = one_hot(np.arange(len(self.window)) < len(failed), 1)[0]
-        state.root, state.best_errors = state.best, len(failed)
-        state.record, state.progress = MAX_SIZE, state.age
-        self.budget.spend(5 * int(pool.used[0]) * len(pool.columns))
-
-
-def search(
-    problem: Problem, settings: GuidedSettings, budget: Budget, seed: int
-) -> Iterator[Progress]:
-    run = Search(problem, budget, seed)
-    for generation, _ in enumerate(run.run(), 1):
-        best = Candidate(run.best, len(run.best), run.error, run.error)
-        moves = int(run.state.moves)
-        yield Progress([best], best, generation, moves, int(run.state.nodes) / max(moves, 1))
+    def _shift_window(self, failed: np.ndarray) -> None:
+        """Put some of the best tree's failures in place of the oldest tests, and repair it."""
+        library = self.library
+        inputs = self.problem.inputs
+        new = min(len(failed), len(self.window) // WINDOW_TURNOVER)
+        self.window = np.concatenate([self.random.choice(failed, new, False), self.window[:-new]])
+        library.columns[:, : len(inputs)] = pack(inputs[:, self.window], self.problem.values).T
+        recompute(library, len(inputs), np.ones(library.fill.entries, np.uint32))
+        self.budget.spend(5 * int(library.fill.entries) * len(library.columns))
+        self.climb.spec[:] = self._spec()
+        # Only the old tests, which the tree passes, start as active.
+        is_new = np.arange(len(self.window)) < new
+        self.climb.active[:] = one_hot(is_new, 2)[0]
+        self.state.root = self.state.best
+        self.state.best_errors = new
+        self.state.least_solution = MAX_SIZE
+        self.state.age_at_progress = self.state.age
+        self.reviewed = None

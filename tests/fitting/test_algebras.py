@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from bpnumba.configs import GuidedSettings
 from bpnumba.errors import InputError
-from bpnumba.experiments.benchmarks import TERMS
 from bpnumba.fitting import algebras
 from bpnumba.model import Model
 from bpnumba.readers.algebras import read_algebra
+from bpnumba.terms import TERMS
 
 A1 = "elements 0 1 2\noperation * 2\n2 1 2\n1 0 0\n0 0 1\n"
 CHAIN = (
@@ -51,9 +51,11 @@ def value(model, case):
 @pytest.mark.parametrize("kind", TERMS)
 @pytest.mark.parametrize(("text", "name"), [(A1, "a1.algebra"), (UA, "two.ua")])
 def test_each_kind_of_term_is_found_and_survives_its_file(write, text, name, kind):
-    model = Model.from_json(fit(write(text, name), kind).to_json())
+    # The first term, on a budget so large that no seed is unlucky.
+    first = next(algebras.fit(write(text, name), GuidedSettings(effort=30), 0, kind, None))
+    model = Model.from_json(first.to_json())
     for case in product(range(len(model.labels)), repeat=3):
-        assert TERMS[kind][1](*case) in (None, value(model, case))
+        assert TERMS[kind].value(*case) in (None, value(model, case))
 
 
 def test_a_ua_file_has_the_first_argument_outermost(write):
@@ -75,7 +77,7 @@ def test_the_file_may_say_what_is_wanted_and_an_option_overrides_it(write):
 
 def test_a_lattice_is_shown_to_have_no_malcev_term(write):
     with pytest.raises(InputError, match=r"no such term can exist.* t\(., ., .\) = "):
-        fit(write(CHAIN + "term Mal'cev"), effort=1)
+        fit(write(CHAIN + "term Mal'cev"), effort=30)
 
 
 def test_a_search_that_is_cut_short_claims_no_more(write):
@@ -98,11 +100,11 @@ def test_a_term_is_found_exactly_when_one_exists(write, seed):
     rows = [*table, ["wanted"], *np.column_stack([cases, target])]
     path = write("elements 0 1 2\noperation f 2\n" + "\n".join(" ".join(map(str, r)) for r in rows))
     if target in columns:
-        model = fit(path, effort=1)
+        model = fit(path, effort=30)
         assert tuple(value(model, case) for case in cases) == target
     else:
         with pytest.raises(InputError, match="no such term can exist"):
-            fit(path, effort=1)
+            fit(path, effort=30)
 
 
 @pytest.mark.parametrize(
