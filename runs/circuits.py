@@ -8,10 +8,10 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from bpnumba.circuits import search as circuits
 from bpnumba.configs import GuidedSettings
 from bpnumba.errors import InputError
 from bpnumba.export import netlists
+from bpnumba.fitting import circuits
 from bpnumba.kernels.clock import Clock
 from bpnumba.model import Model
 from tests import naive_circuits as naive

@@ -3,6 +3,7 @@
 A column is one whole number, whose bit r is the value on row r; input 0 is r's lowest bit.
 """
 
+import io
 import re
 import shutil
 import subprocess
@@ -69,6 +70,35 @@ def blif(text, given=None):
         for row in rows:
             wires[name] |= product(row, [wires[source] for source in sources], -1)
     return [wires[name] for name in outputs]
+
+
+def aiger(content):
+    """The outputs' columns and the ports' names, from either form of AIGER."""
+    file = io.BytesIO(content)
+    magic, *counts = file.readline().split()
+    nodes, inputs, latches, outputs, gates = map(int, counts)
+    assert (latches, nodes) == (0, inputs + gates)
+    if magic == b"aag":
+        assert [int(file.readline()) for _ in range(inputs)] == [*range(2, 2 * inputs + 1, 2)]
+    results = [int(file.readline()) for _ in range(outputs)]
+    columns = [0, *variables(inputs)]
+
+    def column(literal):
+        return ~columns[literal // 2] if literal % 2 else columns[literal // 2]
+
+    def gap():
+        (byte,) = file.read(1)
+        return byte if byte < 128 else byte - 128 + 128 * gap()
+
+    for own in range(2 * inputs + 2, 2 * nodes + 1, 2):
+        if magic == b"aag":
+            said, a, b = map(int, file.readline().split())
+            assert said == own
+        else:
+            a = own - gap()
+            b = a - gap()
+        columns.append(column(a) & column(b))
+    return [*map(column, results)], [line.split()[1] for line in file]
 
 
 def meets(columns, wanted):

@@ -1,117 +1,140 @@
-"""Circuits as AND gates with free inverters, and a first one for any truth table.
+"""Circuits as AND gates with free inverters.
 
-Node 0 is false, the inputs follow, and then the gates. A literal is 2 * node, plus 1 if inverted.
+Node 0 is false, the inputs follow, and then the gates. As in AIGER files, a literal is twice its
+node, plus 1 if it is inverted. The helpers for literals work in kernels, and on arrays too.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
-from bpnumba.errors import InputError
-from bpnumba.readers.truth_tables import FREE
+from bpnumba.kernels.numba_private import compile_options
 
-MAX_GATES = 400_000
+FALSE = 0
+TRUE = 1
+_also_in_kernels = register_jitable(forceinline=True, **compile_options(allocates=False))
+
+
+@_also_in_kernels
+def literal_of(node: Any) -> Any:
+    """The literal that reads a `node` as it is."""
+    return 2 * node
+
+
+@_also_in_kernels
+def node_of(literal: Any) -> Any:
+    """The node that a `literal` reads."""
+    return literal >> 1
+
+
+@_also_in_kernels
+def inversion(literal: Any) -> Any:
+    """1 if a `literal` is inverted, and else 0."""
+    return literal & 1
+
+
+@_also_in_kernels
+def negated(literal: Any) -> Any:
+    """The opposite of a `literal`."""
+    return literal ^ 1
+
+
+@_also_in_kernels
+def substituted(literal: Any, replacement: Any) -> Any:
+    """A `literal` whose node has given way to the literal `replacement`."""
+    return replacement ^ (literal & 1)
+
+
+def input_literals(inputs: int) -> list[int]:
+    """Those of a circuit with so many `inputs`."""
+    return [literal_of(node) for node in range(1, inputs + 1)]
 
 
 class Graph(NamedTuple):
+    """A circuit at rest."""
+
     inputs: int
     gates: np.ndarray  # [gate, 2]: literals of earlier nodes
     outputs: np.ndarray  # literals
 
+    @property
+    def first_gate(self) -> int:
+        """Its number as a node."""
+        return self.inputs + 1
+
+    def input_literals(self) -> list[int]:
+        """The literal of each input."""
+        return input_literals(self.inputs)
+
+    def gate_literals(self) -> list[int]:
+        """The literal of each gate."""
+        return [literal_of(self.first_gate + gate) for gate in range(len(self.gates))]
+
+    def depth(self) -> int:
+        """The most gates on a path from an input to an output."""
+        levels = [0] * self.first_gate
+        for a, b in self.gates.tolist():
+            levels.append(1 + max(levels[node_of(a)], levels[node_of(b)]))
+        return max(levels[node] for node in node_of(self.outputs).tolist())
+
 
 class Builder:
-    """Makes no gate twice, and none that a constant or an argument could replace."""
+    """Builds a graph over so many `inputs`. Its methods take and return literals.
+
+    It makes no gate twice, and none that a constant or an argument could replace.
+    """
 
     def __init__(self, inputs: int) -> None:
-        self.inputs, self.made = inputs, dict[tuple[int, int], int]()
+        self.inputs = inputs
+        self.made: dict[tuple[int, int], int] = {}
 
     def both(self, a: int, b: int) -> int:
-        a, b = (a, b) if a < b else (b, a)
-        if a == 0 or a == b ^ 1:
-            return 0
-        if a in (1, b):
-            return b
-        return self.made.setdefault((a, b), 2 * (1 + self.inputs + len(self.made)))
+        """`a` and `b`."""
+        low, high = sorted((a, b))
+        if low == FALSE or low == negated(high):
+            return FALSE
+        if low in (TRUE, high):
+            return high
+        return self.made.setdefault((low, high), literal_of(1 + self.inputs + len(self.made)))
+
+    def either(self, a: int, b: int) -> int:
+        """`a` or `b`."""
+        return negated(self.both(negated(a), negated(b)))
 
     def choice(self, test: int, no: int, yes: int) -> int:
-        if yes == 1 or no == 1:
-            return self.both(test ^ (yes == 1), (no if yes == 1 else yes) ^ 1) ^ 1
-        return self.both(self.both(test, yes) ^ 1, self.both(test ^ 1, no) ^ 1) ^ 1
+        """A multiplexer: `yes` where `test` holds, and else `no`."""
+        if yes == TRUE:
+            return self.either(test, no)
+        if no == TRUE:
+            return self.either(negated(test), yes)
+        return self.either(self.both(test, yes), self.both(negated(test), no))
+
+    def differ(self, a: int, b: int) -> int:
+        """`a` xor `b`, of which `both(a, b)` is a part."""
+        return negated(self.choice(a, negated(b), b))
 
     def graph(self, outputs: np.ndarray) -> Graph:
+        """All the gates made, with these `outputs`."""
         gates = np.array(list(self.made), np.int32).reshape(-1, 2)
         return Graph(self.inputs, gates, outputs.astype(np.int32))
 
 
 def tidy(graph: Graph) -> Graph:
-    """The same circuit without idle, repeated or trivial gates, as after ABC's `strash`."""
-    first, gates = graph.inputs + 1, list(enumerate(graph.gates.tolist(), graph.inputs + 1))
-    needed = set((graph.outputs >> 1).tolist())
+    """A `graph` without its idle, repeated or trivial gates, as after ABC's `strash`."""
+    gates = list(enumerate(graph.gates.tolist(), graph.first_gate))
+    needed = set(node_of(graph.outputs).tolist())
     for node, (a, b) in reversed(gates):
         if node in needed:
-            needed.update((a >> 1, b >> 1))
-    builder, new = Builder(graph.inputs), list(range(0, 2 * first, 2))
+            needed.update((node_of(a), node_of(b)))
+    builder = Builder(graph.inputs)
+    new = {node: literal_of(node) for node in range(graph.first_gate)}
+
+    def renewed(literal: int) -> int:
+        return substituted(literal, new[node_of(literal)])
+
     for node, (a, b) in gates:
-        new.append(node in needed and builder.both(new[a >> 1] ^ a & 1, new[b >> 1] ^ b & 1))
-    tidied = builder.graph(np.array(new)[graph.outputs >> 1] ^ graph.outputs & 1)
+        if node in needed:
+            new[node] = builder.both(renewed(a), renewed(b))
+    tidied = builder.graph(np.array([renewed(output) for output in graph.outputs.tolist()]))
     return tidied if len(tidied.gates) == len(gates) else tidy(tidied)
-
-
-def _split(table: np.ndarray, place: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Pair the literals that differ in one input, filling a don't-care from its partner.
-
-    Return the first of each pair, whether the second differs, and a key for each pair that does.
-    A pair and its inverse have the same key.
-    """
-    no, yes = table.reshape(-1, 2, 1 << place).transpose(1, 0, 2).reshape(2, -1)
-    filled = no.copy()
-    np.copyto(filled, yes, where=no == FREE)
-    differs = (yes != filled) & (yes != FREE)
-    first = no[differs].astype(np.int64)
-    return filled, differs, first >> 1 << 32 | yes[differs] ^ first & 1
-
-
-def _alike(table: np.ndarray, low: int, high: int) -> bool:
-    """Whether two inputs can change places."""
-    parts = table.reshape(-1, 2, 1 << high - low - 1, 2, 1 << low)
-    return np.array_equal(parts[:, 0, :, 1], parts[:, 1, :, 0])
-
-
-def _count_ones(builder: Builder, table: np.ndarray, signals: list[int]) -> np.ndarray:
-    """While only the sum of three signals matters, put a full adder's two in their place."""
-    places = range(len(signals))
-    for high in reversed(places):
-        if len(three := [high, *(low for low in range(high) if _alike(table, low, high))][:3]) == 3:
-            a, b, c = (signals.pop(place) for place in sorted(three, reverse=True))
-            odd = builder.choice(a, b ^ 1, b) ^ 1
-            carry = builder.both(builder.both(a, b) ^ 1, builder.both(odd, c) ^ 1) ^ 1
-            signals[:0] = builder.choice(odd, c ^ 1, c) ^ 1, carry
-            cube = table.reshape(-1, *[2] * len(places))
-            cube = np.moveaxis(cube, ~np.array(three), [-1, -2, -3])
-            return _count_ones(builder, cube.reshape(-1, 8)[:, [0, 1, 3, 7]].ravel(), signals)
-    return table
-
-
-def decision_diagram(
-    values: np.ndarray, random: np.random.Generator, adders: bool = False
-) -> Graph:
-    """A circuit of multiplexers that share equal parts, built from the last decision upwards.
-
-    The signal that needs fewest multiplexers makes the next layer; ties fall at random.
-    """
-    inputs = values.shape[1].bit_length() - 1
-    builder, left = Builder(inputs), list(range(2, 2 * inputs + 2, 2))
-    table = (_count_ones(builder, values, left) if adders else values).astype(np.int32).ravel()
-    while left:
-        places = random.permutation(len(left)).tolist()
-        place = min(places, key=lambda place: len(np.unique(_split(table, place)[2])))
-        table, differs, keys = _split(table, place)
-        pairs, which = np.unique(keys, return_inverse=True)
-        if len(builder.made) + 3 * len(pairs) > MAX_GATES:
-            raise InputError(f"the function needs more than the limit of {MAX_GATES:,} gates")
-        test = left.pop(place)
-        made = [
-            builder.choice(test, 2 * (pair >> 32), pair & 0xFFFFFFFF) for pair in pairs.tolist()
-        ]
-        table[differs] = np.array(made, np.int32)[which] ^ table[differs] & 1
-    return builder.graph(np.maximum(table, 0))

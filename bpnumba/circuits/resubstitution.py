@@ -1,7 +1,8 @@
-"""Annealing a circuit: a gate is rebuilt, as a decision list, from columns that the circuit has.
+"""Annealing a circuit: a gate is rebuilt, as a decision list, from its divisors.
 
-A gate matters only on the rows where inverting it changes an output that matters. The list need
-agree with it on those alone, so every move keeps the circuit right.
+A step of the list joins a literal to the rest. By AND, the literal must be 1 on all of the on-set,
+and the rest is free wherever it is 0. By NAND, the same holds with the off-set and the on-set
+swapped: the result is the negation of the literal and of the negated rest.
 """
 
 import math
@@ -9,322 +10,270 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpnumba.circuits.and_graphs import Graph
+from bpnumba.circuits.and_graphs import FALSE, TRUE, Graph, literal_of, negated, node_of
+from bpnumba.circuits.network import Network, mask_of, new_network, remember
+from bpnumba.circuits.survey import Survey, new_gate, new_survey, replace, take_survey
 from bpnumba.kernels.containers import sift
-from bpnumba.kernels.jit import ONE, ONES, ZERO, copy, counters, kernel, popcount, wide
+from bpnumba.kernels.jit import ONES, ZERO, copy, counters, kernel, popcount, wide
 from bpnumba.kernels.rng import Rng, below, uniform
 
-SPARE = 16  # more nodes than one move can add
-LONGEST = 4  # steps of a list
-AND, OR = 1, 0  # how a step joins its literal to the rest, and the rows that the literal must cover
-STATE = counters("gates", "best", "bits", "literals", "work")
+LONGEST_LIST = 4  # steps
+MAX_SLACK = 8  # gates that a list may cost beyond those it frees
+MAX_FREED = 40  # gates that a list is credited with
+MOVE_NODES = 16  # more than one move can add
+MAX_GROWTH = 200  # gates by which a circuit may outgrow its start, and no more than double
+FIRST_LITERALS = 24  # that are tried for a list's last gate
+PARTNER_ODDS = 4  # one step in this many has a new gate as its literal
+FAR_ODDS = 4  # one partner in this many is any divisor
+NEAR = 4  # gates: the others lie at most this far below
+SIFTED_WORDS = 6  # after these, the few literals that are left are quicker to finish one by one
+
+NAND = 0
+AND = 1
+NO_FIT = -1
+NO_GATE = 0  # the constant's node
+STEP = counters("kind", "literal")
 
 
-class Net(NamedTuple):
-    """A circuit that can change. A node keeps its number, and `order` says which are in use."""
+class Annealer(NamedTuple):
+    """A network, and the arrays that its moves work in."""
 
-    first: int  # the number of the first gate
-    columns: np.ndarray  # [node, word]; then as many again for columns with one gate inverted
-    fanins: np.ndarray  # [node, 2]
-    order: np.ndarray  # the gates, each after its fanins, and then the unused nodes
-    outputs: np.ndarray
-    cares: np.ndarray  # [output, word]
-    best: np.ndarray  # the smallest circuit so far: its outputs, then each gate's two literals
-    state: np.ndarray  # one record of STATE
-    # Worked out anew for each move:
-    twins: np.ndarray  # [node]: its column when the gate is inverted
-    needs: np.ndarray  # [node]: above 1 if it would stay in use without the gate
-    cones: np.ndarray  # [node]: a bit for each gate that only using this node would keep
-    spec: np.ndarray  # the rows on which the list must be 0, those where it must be 1, and scratch
-    lists: np.ndarray  # literals: those that may be used, and two sets of survivors
-    steps: np.ndarray  # [step, (kind, literal)]
+    network: Network
+    survey: Survey
+    steps: np.ndarray  # of STEP
+    rows: np.ndarray  # [word]
+    covering: np.ndarray  # literals
+    excluding: np.ndarray  # some of those
 
 
-def new_net(graph: Graph, rows: np.ndarray, cares: np.ndarray) -> Net:
-    """`rows` holds the inputs' columns."""
-    first, gates = graph.inputs + 1, len(graph.gates)
-    nodes = first + gates + min(gates, 200) + 2 * SPARE
-    state = np.zeros(1, STATE)
-    state["gates"], state["best"] = gates, gates + 1
-    net = Net(
-        first,
-        np.zeros((2 * nodes, rows.shape[1]), np.uint64),
-        np.zeros((nodes, 2), np.int32),
-        np.arange(first, nodes, dtype=np.int32),
-        graph.outputs.astype(np.int32),
-        cares,
-        np.zeros(len(cares) + 2 * nodes, np.int32),
-        state,
-        np.arange(nodes, dtype=np.int32),
-        np.zeros(nodes, np.int32),
-        np.zeros(nodes, np.uint64),
-        np.zeros((3, rows.shape[1]), np.uint64),
-        np.zeros((3, 2 * nodes), np.int32),
-        np.zeros((LONGEST + 1, 2), np.int64),
+class _Ending(NamedTuple):
+    """A list's last gate. If `a` is TRUE, `b` does alone."""
+
+    kind: int  # or NO_FIT
+    a: int
+    b: int
+
+
+def new_annealer(graph: Graph, inputs: np.ndarray, cares: np.ndarray) -> Annealer:
+    """For a `graph`, on the rows of `inputs` [input, word] that `cares` [output, word] marks."""
+    spare = min(len(graph.gates), MAX_GROWTH) + 2 * MOVE_NODES
+    network = new_network(graph, inputs, cares, spare)
+    survey = new_survey(network)
+    return Annealer(
+        network,
+        survey,
+        steps=np.zeros(LONGEST_LIST, STEP),
+        rows=np.zeros_like(survey.on_set),
+        covering=np.zeros_like(survey.divisors),
+        excluding=np.zeros_like(survey.divisors),
     )
-    net.columns[1:first], net.fanins[first : first + gates] = rows, graph.gates
-    simulate(net.columns, net.fanins[first : first + gates], first)
-    _remember(net)
-    return net
-
-
-def best_of(net: Net) -> Graph:
-    outputs, gates = np.split(net.best, [len(net.outputs)])
-    return Graph(net.first - 1, gates.reshape(-1, 2)[: net.state["best"][0]].copy(), outputs.copy())
-
-
-@kernel(inline=True)
-def _flip(literal: int) -> np.uint64:
-    return ZERO - np.uint64(literal & 1)
-
-
-@kernel(inline=True)
-def _conjoin(columns: np.ndarray, node: int, a: int, b: int) -> None:
-    out, left, right, flips = columns[node], columns[a >> 1], columns[b >> 1], (_flip(a), _flip(b))
-    for w in range(len(out)):
-        out[w] = (left[w] ^ flips[0]) & (right[w] ^ flips[1])
 
 
 @kernel
-def simulate(columns: np.ndarray, gates: np.ndarray, first: int) -> None:
-    for gate in range(len(gates)):
-        _conjoin(columns, first + gate, gates[gate, 0], gates[gate, 1])
+def anneal(annealer: Annealer, temperature: float, work: int, rng: Rng) -> int:
+    """Make an `annealer`'s moves, drawn by `rng`, for about this much `work`; return how much.
+
+    The `temperature` is the mean of the gates that a list may cost beyond those it frees.
+    """
+    network = annealer.network
+    state = network.state
+    state.work = 0
+    state.moves = 0
+    while state.work < work and state.gates:
+        slack = min(int(-temperature * math.log(uniform(rng))), MAX_SLACK)
+        if state.gates + MOVE_NODES >= len(network.order):
+            slack = 0
+        _move(annealer, slack, rng)
+        state.moves += 1
+        if state.gates < state.best_gates:
+            remember(network)
+    return int(state.work)
 
 
 @kernel
-def _remember(net: Net) -> None:
-    numbers, outputs = net.needs, len(net.outputs)
-    for node in range(net.first):
-        numbers[node] = 2 * node
-    net.state[0].best = net.state[0].gates
-    for i, node in enumerate(net.order[: net.state[0].gates]):
-        numbers[node] = 2 * (net.first + i)
-        for side, literal in enumerate(net.fanins[node]):
-            net.best[outputs + 2 * i + side] = numbers[literal >> 1] + (literal & 1)
-    for i, literal in enumerate(net.outputs):
-        net.best[i] = numbers[literal >> 1] + (literal & 1)
-
-
-@kernel(inline=True)
-def _own_bit(net: Net, node: int) -> None:
-    """Past 64 gates the bits repeat, which only makes a list look cheaper than it is."""
-    a, b, state = net.fanins[node, 0], net.fanins[node, 1], net.state[0]
-    bit = ONE << np.uint64(state.bits & 63)
-    net.cones[node], state.bits = bit | net.cones[a >> 1] | net.cones[b >> 1], state.bits + 1
-
-
-@kernel
-def _survey(net: Net, gate: int) -> None:
-    """Find a gate's specification, the literals that do not depend on it, and their cones."""
-    state, columns, twins, needs = net.state[0], net.columns, net.twins, net.needs
-    gates, words, literals = net.order[: state.gates], columns.shape[1], net.lists[0]
-    for node in range(len(needs)):
-        needs[node] = 0
-    for literal in net.outputs:
-        needs[literal >> 1] = 2
-    for node in gates[::-1]:
-        need = needs[node] * (node != gate)
-        needs[net.fanins[node, 0] >> 1] |= need
-        needs[net.fanins[node, 1] >> 1] |= need
-    count, twin, state.bits = 2 * net.first, len(twins), 0
-    for literal in range(count):
-        literals[literal] = literal
-    for node in gates:
-        a, b = net.fanins[node, 0], net.fanins[node, 1]
-        twins[node], net.cones[node] = node, 0
-        if node == gate:
-            _conjoin(columns, twin, 2 * gate + 1, 1)
-        elif max(twins[a >> 1], twins[b >> 1]) >= len(twins):
-            _conjoin(columns, twin, 2 * twins[a >> 1] + (a & 1), 2 * twins[b >> 1] + (b & 1))
-        else:
-            literals[count], literals[count + 1], count = 2 * node, 2 * node + 1, count + 2
-            if not needs[node]:
-                _own_bit(net, node)
-            continue
-        twins[node], twin = twin, twin + 1
-    zeros, ones = net.spec[0], net.spec[1]
-    for w in range(words):
-        ones[w] = 0
-    for output, literal in enumerate(net.outputs):
-        node = literal >> 1
-        for w in range(words if twins[node] != node else 0):
-            ones[w] |= (columns[node, w] ^ columns[twins[node], w]) & net.cares[output, w]
-    for w in range(words):
-        zeros[w], ones[w] = ones[w] & ~columns[gate, w], ones[w] & columns[gate, w]
-    state.literals = count
-    state.work += 200 + 6 * len(gates) + (twin - len(twins) + 4) * (6 + words // 3)
-
-
-@kernel
-def _covering(net: Net, level: int, count: int, rows: np.ndarray, flip: np.uint64) -> int:
-    """Keep, one list down, the literals that are 1 on all these rows (0, if `flip` is ONES)."""
-    source, out, sifted, work = net.lists[level], net.lists[level + 1], 0, 15
-    for w in range(len(rows)):
-        if rows[w] and sifted == 6:  # the few that are left are quicker to finish one by one
-            kept, work = 0, work + count * (5 + len(rows) // 4)
-            for literal in source[:count]:
-                column, sign, missed = net.columns[literal >> 1], ~flip ^ _flip(literal), ZERO
-                for v in range(len(rows)):
-                    missed |= (column[v] ^ sign) & rows[v]
-                out[kept], kept = literal, kept + (missed == 0)
-            count = kept
+def _move(annealer: Annealer, slack: int, rng: Rng) -> None:
+    """Try to rebuild a random gate with at most `slack` gates more than it frees."""
+    network = annealer.network
+    survey = annealer.survey
+    gates_before = network.state.gates
+    gate = wide(network.order[below(rng, gates_before)])
+    take_survey(network, survey, gate)
+    room = min(survey.counts.freed, MAX_FREED) + 1 + slack
+    cone = ZERO  # the freed gates that the list keeps so far
+    for depth in range(LONGEST_LIST + 1):
+        last = depth == LONGEST_LIST or room - popcount(cone) < 2
+        if last or below(rng, 2):
+            ending = _end_list(annealer, gate if depth == 0 else NO_GATE, cone, room, rng)
+            if ending.kind != NO_FIT:
+                replace(network, survey, gate, _build_list(annealer, depth, ending))
+                return
+        if last or not _take_step(annealer, gate, depth, room - popcount(cone), rng):
             break
-        if rows[w]:
-            work, sifted = work + count, sifted + 1
-            count, source = sift(net.columns[:, w], ~flip, rows[w], source[:count], out, 1), out
-            if not count:
-                break
-    if not sifted:
-        copy(out[:count], source)
-    net.state[0].work += work
-    return count
+        room -= 1
+        cone |= survey.cones[node_of(annealer.steps[depth].literal)]
+    network.state.gates = gates_before
 
 
 @kernel(inline=True)
-def _restrict(net: Net, out: int, rows: int, literal: int) -> bool:
-    """Keep the rows of a part of `spec` on which a literal is 1; say whether any was lost."""
-    column, flip, lost = net.columns[literal >> 1], _flip(literal), ZERO
-    for w in range(len(column)):
-        lost |= net.spec[rows, w] & ~(column[w] ^ flip)
-        net.spec[out, w] = net.spec[rows, w] & (column[w] ^ flip)
-    net.state[0].work += 5 + len(column) // 3
-    return lost != 0
+def _sets(survey: Survey, kind: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows on which both arguments of such a gate must be 1, and those where one must be 0."""
+    if kind == AND:
+        return survey.on_set, survey.off_set
+    return survey.off_set, survey.on_set
+
+
+@kernel(inline=True)
+def _as_kind(kind: int, literal: int) -> int:
+    return literal if kind == AND else negated(literal)
+
+
+@kernel(inline=True)
+def _build_list(annealer: Annealer, steps: int, ending: _Ending) -> int:
+    rest = ending.b
+    if ending.a != TRUE:
+        rest = new_gate(annealer.network, annealer.survey, ending.a, ending.b)
+    rest = _as_kind(ending.kind, rest)
+    for depth in range(steps - 1, -1, -1):
+        step = annealer.steps[depth]
+        gate = new_gate(annealer.network, annealer.survey, step.literal, _as_kind(step.kind, rest))
+        rest = _as_kind(step.kind, gate)
+    return rest
 
 
 @kernel
-def _new_gate(net: Net, a: int, b: int) -> int:
-    node = wide(net.order[net.state[0].gates])
-    net.state[0].gates += 1
-    net.fanins[node, 0], net.fanins[node, 1], net.twins[node] = a, b, node
-    _conjoin(net.columns, node, a, b)
-    _own_bit(net, node)
-    return 2 * node
-
-
-@kernel
-def _nearby(net: Net, gate: int, rng: Rng) -> int:
-    """A literal a few gates below this one, or now and then any."""
-    if below(rng, 4) == 0:
-        return wide(net.lists[0, below(rng, net.state[0].literals)])
-    node = gate
-    for _ in range(1 + below(rng, 4)):
-        if node >= net.first:
-            node = net.fanins[node, below(rng, 2)] >> 1
-    return 2 * node + below(rng, 2)
-
-
-@kernel
-def _extend(net: Net, gate: int, depth: int, room: int, rng: Rng) -> bool:
-    """Take a random step that fits the specification, if there is one."""
+def _take_step(annealer: Annealer, gate: int, depth: int, room: int, rng: Rng) -> bool:
+    """Take a random step that fits and that settles some row, if there is one."""
+    network = annealer.network
+    survey = annealer.survey
+    rows = annealer.rows
     # A step's literal may be a new gate: the OR of a partner and what covers the partner's gaps.
-    partner = _nearby(net, gate, rng) if room >= 2 and below(rng, 4) == 0 else 0
-    for kind in (AND, OR) if below(rng, 2) else (OR, AND):
-        _restrict(net, 2, kind, partner ^ 1)
-        count = _covering(net, 0, net.state[0].literals, net.spec[2], ZERO)
-        _restrict(net, 2, 1 - kind, partner ^ 1)
+    partner = FALSE
+    if room >= 2 and below(rng, PARTNER_ODDS) == 0:
+        partner = _nearby(annealer, gate, rng)
+    gaps = negated(partner)
+    for kind in (AND, NAND) if below(rng, 2) else (NAND, AND):
+        ones, zeros = _sets(survey, kind)
+        _restrict(network, ones, gaps, rows)
+        divisors = survey.divisors[: survey.counts.divisors]
+        count = _keep_constant(network, divisors, rows, ONES, annealer.covering)
+        _restrict(network, zeros, gaps, rows)
         start = below(rng, count)
         for i in range(count):
-            literal = wide(net.lists[1, (start + i) % count])
-            if literal != partner ^ 1 and _restrict(net, 2, 2, literal):
-                literal = _new_gate(net, literal ^ 1, partner ^ 1) ^ 1 if partner else literal
-                _restrict(net, 1 - kind, 1 - kind, literal)
-                net.steps[depth, 0], net.steps[depth, 1] = kind, literal
+            literal = wide(annealer.covering[(start + i) % count])
+            if literal != gaps and _restrict(network, rows, literal, rows):
+                if partner != FALSE:
+                    literal = negated(new_gate(network, survey, negated(literal), gaps))
+                _restrict(network, zeros, literal, zeros)
+                annealer.steps[depth].kind = kind
+                annealer.steps[depth].literal = literal
                 return True
     return False
 
 
 @kernel
-def _close(net: Net, gate: int, cone: np.uint64, room: int, rng: Rng) -> tuple[int, int, int]:
-    """The cheapest literal, or kind of gate and two literals, that fits; the kind is -1 if none.
+def _nearby(annealer: Annealer, gate: int, rng: Rng) -> int:
+    """A literal a few gates below this one, or now and then any divisor."""
+    survey = annealer.survey
+    if below(rng, FAR_ODDS) == 0:
+        return wide(survey.divisors[below(rng, survey.counts.divisors)])
+    node = gate
+    for _ in range(1 + below(rng, NEAR)):
+        if node >= annealer.network.first_gate:
+            node = node_of(annealer.network.fanins[node, below(rng, 2)])
+    return negated(literal_of(node)) if below(rng, 2) else literal_of(node)
 
-    `cone` is paid for already. The two literals of `gate`, which is 0 after a step, do not count.
+
+@kernel
+def _end_list(annealer: Annealer, barred: int, cone: np.uint64, room: int, rng: Rng) -> _Ending:
+    """A random one of the cheapest endings that fit, but not the gate `barred` as it is.
+
+    The gates of `cone` are paid for already.
     """
-    found, ties, same = (-1, 0, 0), 0, net.fanins[gate, 0] + (wide(net.fanins[gate, 1]) << 32)
-    for kind in (AND, OR):
-        count = _covering(net, 0, net.state[0].literals, net.spec[kind], ZERO)
+    network = annealer.network
+    survey = annealer.survey
+    barred_a = network.fanins[barred, 0]
+    barred_b = network.fanins[barred, 1]
+    found = _Ending(NO_FIT, 0, 0)
+    ties = 0
+    for kind in (AND, NAND):
+        ones, zeros = _sets(survey, kind)
+        divisors = survey.divisors[: survey.counts.divisors]
+        count = _keep_constant(network, divisors, ones, ONES, annealer.covering)
+        covering = annealer.covering[:count]
         start = below(rng, count)
-        for i in range(-1 if kind == AND else 0, min(count, 24)):
-            a = wide(net.lists[1, (start + i) % count]) if i >= 0 else 1  # true: no gate
-            used = cone | net.cones[a >> 1]
-            if popcount(used) + (i >= 0) > room or not (_restrict(net, 2, 1 - kind, a) or i < 0):
+        first = -1 if kind == AND else 0  # -1 is for a lone literal, which needs trying only once
+        for i in range(first, min(count, FIRST_LITERALS)):
+            new_gates = 0 if i < 0 else 1
+            a = TRUE if i < 0 else wide(covering[(start + i) % count])
+            kept = cone | survey.cones[node_of(a)]
+            if popcount(kept) + new_gates > room:
                 continue
-            for b in net.lists[2, : _covering(net, 1, count, net.spec[2], ONES)]:
-                cost = popcount(used | net.cones[b >> 1]) + (i >= 0)
-                if cost <= room and same not in (a + (wide(b) << 32), b + (a << 32)):
-                    ties, room = ties + 1 if cost == room else 1, cost
+            settles_a_row = _restrict(network, zeros, a, annealer.rows)
+            if new_gates and not settles_a_row:
+                continue
+            fits = _keep_constant(network, covering, annealer.rows, ZERO, annealer.excluding)
+            for b in annealer.excluding[:fits]:
+                cost = popcount(kept | survey.cones[node_of(b)]) + new_gates
+                is_barred = (a == barred_a and b == barred_b) or (a == barred_b and b == barred_a)
+                if cost <= room and not is_barred:
+                    ties = ties + 1 if cost == room else 1
+                    room = cost
                     if below(rng, ties) == 0:
-                        found = kind, a, wide(b)
+                        found = _Ending(kind, a, wide(b))
     return found
 
 
 @kernel
-def _replace(net: Net, gate: int, literal: int) -> None:
-    """Put a literal in a gate's place, drop what is left idle, and compute what has changed."""
-    state, order, later, idle = net.state[0], net.order, net.lists[1], net.lists[2]
-    kept = waiting = dropped = 0
-    for node in order[: state.gates]:
-        depends = net.twins[node] != node
-        # An idle gate above this one must go too, since it may read one that goes.
-        unused = not net.needs[node] if depends else net.cones[node] & ~net.cones[literal >> 1] != 0
-        if node == gate or unused:
-            idle[dropped], dropped = node, dropped + 1
-        elif depends:
-            later[waiting], waiting = node, waiting + 1
-        else:
-            order[kept], kept = node, kept + 1
-    state.gates = kept + waiting
-    copy(order[kept : state.gates], later)
-    copy(order[state.gates : state.gates + dropped], idle)
-    changed = ZERO
-    for w, word in enumerate(net.columns[gate]):
-        changed |= word ^ net.columns[literal >> 1, w] ^ _flip(literal)
-    for node in later[:waiting]:
-        _redirect(net.fanins[node], gate, literal)
-        if changed:
-            _conjoin(net.columns, node, net.fanins[node, 0], net.fanins[node, 1])
-    _redirect(net.outputs, gate, literal)
-    state.work += 2 * state.gates + waiting * (4 + (changed != 0) * net.columns.shape[1] // 2)
+def _keep_constant(
+    network: Network, literals: np.ndarray, rows: np.ndarray, value: np.uint64, out: np.ndarray
+) -> int:
+    """Write out the literals that are all ONES, or all ZERO, on these rows; count them."""
+    count = len(literals)
+    sifted = 0
+    work = 15
+    for w in range(len(rows)):
+        if not rows[w]:
+            continue
+        if sifted == SIFTED_WORDS:
+            work += count * (5 + len(rows) // 4)
+            count = _finish_singly(network, out[:count], rows, value)
+            break
+        work += count
+        sifted += 1
+        count = sift(network.columns[:, w], value, rows[w], literals[:count], out, 1)
+        literals = out
+        if count == 0:
+            break
+    if sifted == 0:
+        copy(out[:count], literals)
+    network.state.work += work
+    return count
 
 
 @kernel(inline=True)
-def _redirect(readers: np.ndarray, gate: int, literal: int) -> None:
-    for i in range(len(readers)):
-        if readers[i] >> 1 == gate:
-            readers[i] = literal ^ readers[i] & 1
+def _finish_singly(
+    network: Network, literals: np.ndarray, rows: np.ndarray, value: np.uint64
+) -> int:
+    kept = 0
+    for literal in literals:
+        column = network.columns[node_of(literal)]
+        mask = value ^ mask_of(literal)
+        missed = ZERO
+        for w in range(len(rows)):
+            missed |= (column[w] ^ mask) & rows[w]
+        literals[kept] = literal
+        kept += missed == 0  # without a branch, which could not be predicted
+    return kept
 
 
-@kernel
-def _move(net: Net, slack: int, rng: Rng) -> None:
-    """Try to rebuild a random gate with at most `slack` gates more than it frees."""
-    state = net.state[0]
-    gates, gate = state.gates, wide(net.order[below(rng, state.gates)])
-    _survey(net, gate)
-    room, cone = min(state.bits, 40) + 1 + slack, ZERO
-    for depth in range(LONGEST + 1):
-        last = depth == LONGEST or room - popcount(cone) < 2
-        if last or below(rng, 2):
-            kind, a, b = _close(net, 0 if depth else gate, cone, room, rng)
-            if kind >= 0:
-                result = (_new_gate(net, a, b) if a != 1 else b) ^ (kind == OR)
-                for i in range(depth - 1, -1, -1):
-                    kind, a = net.steps[i]
-                    result = _new_gate(net, a, result ^ (kind == OR)) ^ (kind == OR)
-                _replace(net, gate, result)
-                return
-        if last or not _extend(net, gate, depth, room - popcount(cone), rng):
-            break
-        room, cone = room - 1, cone | net.cones[net.steps[depth, 1] >> 1]
-    state.gates = gates
-
-
-@kernel
-def anneal(net: Net, heat: float, work: int, rng: Rng) -> int:
-    """Make moves for about this much work, and return how much it was."""
-    state = net.state[0]
-    state.work = 0
-    while state.work < work and state.gates:
-        roomy = state.gates + SPARE < len(net.order)
-        _move(net, min(int(-heat * math.log(uniform(rng))), 8) * roomy, rng)
-        if state.gates < state.best:
-            _remember(net)
-    return int(state.work)
+@kernel(inline=True)
+def _restrict(network: Network, rows: np.ndarray, literal: int, out: np.ndarray) -> bool:
+    """Write out the rows on which a literal is 1; say whether any was lost."""
+    column = network.columns[node_of(literal)]
+    mask = mask_of(literal)
+    lost = ZERO
+    for w in range(len(column)):
+        lost |= rows[w] & ~(column[w] ^ mask)
+        out[w] = rows[w] & (column[w] ^ mask)
+    network.state.work += 5 + len(column) // 3
+    return lost != 0

@@ -55,9 +55,8 @@ def _save(model: "Model", arguments: Namespace) -> None:
 
 
 def fit(arguments: Namespace) -> None:
-    from bpnumba.circuits import search as circuits
     from bpnumba.configs import GuidedSettings, configure
-    from bpnumba.fitting import algebras
+    from bpnumba.fitting import algebras, circuits
 
     changes = assignments(arguments.set)
     if arguments.time is not None:

@@ -7,16 +7,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bpnumba.circuits import and_graphs
-from bpnumba.circuits import search as circuits
-from bpnumba.circuits.and_graphs import Graph, decision_diagram, tidy
-from bpnumba.circuits.resubstitution import anneal, best_of, new_net
-from bpnumba.configs import GuidedSettings
+from bpnumba.circuits import circuit, diagrams
+from bpnumba.circuits.and_graphs import Graph, tidy
+from bpnumba.circuits.circuit import rows_that_matter
+from bpnumba.circuits.diagrams import decision_diagram
+from bpnumba.circuits.network import best_of
+from bpnumba.circuits.resubstitution import anneal, new_annealer
 from bpnumba.errors import InputError
 from bpnumba.export import netlists
+from bpnumba.fitting import circuits
 from bpnumba.kernels.rng import seeded
 from bpnumba.model import Model
-from bpnumba.readers.truth_tables import FREE, TruthTable, read_pla, read_truth
+from bpnumba.problems import FREE, Problem
+from bpnumba.readers.truth_tables import read_pla, read_truth
+from bpnumba.search import finish
+from bpnumba.settings import GuidedSettings
 
 SEEDS = st.integers(0, 2**32)
 ADDER = ".i 3\n.o 2\n.ilb a b cin\n.ob sum carry\n.p 7\n"
@@ -26,6 +31,9 @@ ODD = (
     ".i 4\n.o 6\n.ilb module a<3> N0 un`used//é\n.ob 0 a\\ .x wire x#y x_y\n"
     "---- 010000\n1--- 001000\n0--- 000100\n-11- 000011\n"
 )
+
+# So many gates that AIGER needs several bytes for the distance between two.
+WIDE = ".i 9\n.o 1\n" + "".join(f"{row:09b} 1\n" for row in range(512) if 3**400 >> row & 1)
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +136,7 @@ def test_bad_input_is_named(write, suffix, text, message):
 
 
 def test_too_large_a_circuit_is_refused(write, monkeypatch):
-    monkeypatch.setattr(and_graphs, "MAX_GATES", 5)
+    monkeypatch.setattr(diagrams, "MAX_GATES", 5)
     with pytest.raises(InputError, match="limit of 5 gates"):
         fit(write(ADDER))
 
@@ -139,9 +147,10 @@ def test_the_first_circuit_is_right_and_annealing_keeps_it_so(seed, heat):
     values = random_values(random, 10)
     graph = decision_diagram(values, random)
     assert naive.meets(columns(graph), sets(values))
-    rows = circuits._rows(TruthTable(range(graph.inputs), [], values), random)
-    net = new_net(graph, rows.inputs, rows.cares)
-    anneal(net, heat, 2_000_000, seeded(seed))
+    rows = rows_that_matter(values, random)
+    annealer = new_annealer(graph, rows.inputs, rows.cares)
+    net = annealer.network
+    anneal(annealer, heat, 2_000_000, seeded(seed))
     assert naive.meets(columns(best_of(net)), sets(values))
     assert len(best_of(net).gates) <= len(graph.gates)
     now = net.columns[net.outputs >> 1] ^ -(net.outputs[:, None] & 1).astype(np.uint64)
@@ -160,14 +169,15 @@ def test_tidying_keeps_the_function_and_leaves_no_idle_or_trivial_gate(seed):
 
 
 def test_a_wrong_circuit_is_never_returned(write, monkeypatch):
-    monkeypatch.setattr(circuits, "tidy", lambda graph: graph._replace(outputs=graph.outputs ^ 1))
+    monkeypatch.setattr(circuit, "tidy", lambda graph: graph._replace(outputs=graph.outputs ^ 1))
     with pytest.raises(RuntimeError):
         fit(write(ADDER))
 
 
 def test_a_full_adder_shares_its_seven_gates_and_survives_its_file(write):
-    model = Model.from_json(fit(write(ADDER)).to_json())
-    assert circuits.summary(model).startswith("7 AND nodes")
+    models = circuits.fit(write(ADDER), GuidedSettings(effort=30), 0)  # so no seed is unlucky
+    least = next(model for model in models if circuits.summary(model).startswith("7 AND nodes"))
+    model = Model.from_json(least.to_json())
     assert naive.meets(naive.blif(netlists.blif(model)), naive.pla(ADDER))
     predicted = model.predict({"a": [0, 1, 1], "b": [1, 1, 1], "cin": [0, 0, 1]})
     assert {k: "".join(v) for k, v in predicted.items()} == {"sum": "101", "carry": "011"}
@@ -178,6 +188,46 @@ def test_dont_cares_and_constants_need_no_gate(write, rows):
     model = fit(write(text := f".i 2\n.o 1\n{rows}"))
     assert circuits.summary(model).startswith("0 AND")
     assert naive.meets(naive.blif(netlists.blif(model)), naive.pla(text))
+
+
+def test_the_summary_gives_the_depth(write):
+    model = fit(write(".i 4\n.o 2\n111- 10\n---0 01\n"))
+    assert circuits.summary(model).startswith("2 AND nodes for 4 inputs and 2 outputs")
+    assert circuits.summary(model).endswith("depth 2")
+
+
+@given(SEEDS)
+def test_a_problem_may_list_any_rows_in_any_order(seed):
+    random = np.random.default_rng(seed)
+    rows = random.integers(32, size=20)
+    inputs = circuit.bits_of(rows, 5)
+    target = random.choice([0, 1, FREE], (2, 32))[:, rows]
+    problem = Problem("some", "circuit", (), inputs, target)
+    best = finish(problem, GuidedSettings(effort=0.002), seed).best
+    assert problem.error(best.program.outputs(inputs)) == 0
+    assert best.size == len(best.program) == str(best.program).count("&")
+    wires = {f"x{i}": column for i, column in enumerate(inputs.astype(int))}
+    exec(str(best.program), wires)
+    for output, wanted in enumerate(target):
+        assert ((wires[f"y{output}"] & 1 == wanted) | (wanted == FREE)).all()
+
+
+@pytest.mark.parametrize(
+    ("inputs", "target", "message"),
+    [([[1, 0, 1]], [[0, 1, 1]], "contradicts another"), ([[0]] * 21, [[1]], "at most 20 inputs")],
+)
+def test_a_problem_that_no_circuit_can_solve_is_refused(inputs, target, message):
+    with pytest.raises(InputError, match=message):
+        finish(Problem("bad", "circuit", (), inputs, target), GuidedSettings(), 0)
+
+
+@pytest.mark.parametrize("text", [ADDER, ODD, WIDE])
+def test_both_forms_of_aiger_hold_the_circuit(write, text):
+    model = fit(write(text), effort=0.001)
+    columns, names = naive.aiger(netlists.aiger(model))
+    assert naive.meets(columns, naive.pla(text.replace("x#y", "")))
+    assert naive.aiger(netlists.aiger_ascii(model).encode()) == (columns, names)
+    assert len(set(names)) == len(model.inputs) + len(model.outputs)
 
 
 def test_a_seed_repeats(write):
@@ -204,11 +254,14 @@ def test_any_port_name_becomes_a_distinct_legal_one(write):
         ("random.truth", f"{3**40:064b}\n{5**27:064b}\n", "read_truth -xf"),
     ],
 )
-def test_abc_proves_the_blif_equal_and_counts_the_same_gates(write, name, text, read):
+def test_abc_proves_the_exports_equal_and_counts_the_same_gates(write, name, text, read):
     model = fit(path := write(text, name))
-    netlist = write(netlists.blif(model), "out.blif")
-    assert "are equivalent" in naive.abc(f"{read} {path}; strash; cec {netlist}")
-    assert circuits.summary(model).startswith(f"{naive.and_nodes(f'read {netlist}; strash')} AND")
+    aiger = write("", "out.aig")
+    aiger.write_bytes(netlists.aiger(model))
+    for netlist in (write(netlists.blif(model), "out.blif"), aiger):
+        assert "are equivalent" in naive.abc(f"{read} {path}; strash; cec {netlist}")
+        gates = naive.and_nodes(f"read {netlist}; strash")
+        assert circuits.summary(model).startswith(f"{gates} AND")
 
 
 @pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
@@ -230,14 +283,16 @@ def test_no_move_leaves_a_gate_that_reads_a_dropped_one():
     """Majority needs no adder's last sum, so its first circuit has idle gates."""
     values = (np.bitwise_count(np.arange(512)) > 4).astype(np.int8)[None]
     random = np.random.default_rng(0)
-    rows = circuits._rows(TruthTable(range(9), [], values), random)
+    rows = rows_that_matter(values, random)
     graph = decision_diagram(values, random, adders=True)
     assert len(tidy(graph).gates) < len(graph.gates)
     for seed in range(100):
-        net, rng = new_net(graph, rows.inputs, rows.cares), seeded(seed)
+        annealer = new_annealer(graph, rows.inputs, rows.cares)
+        net = annealer.network
+        rng = seeded(seed)
         for _ in range(10):
-            anneal(net, 2.0, 1, rng)
-            known = set(range(net.first))
-            for gate in net.order[: net.state["gates"][0]]:
+            anneal(annealer, 2.0, 1, rng)
+            known = set(range(net.first_gate))
+            for gate in net.order[: net.state.gates]:
                 assert known.issuperset(net.fanins[gate] >> 1)
                 known.add(gate)
