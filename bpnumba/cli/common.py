@@ -18,11 +18,6 @@ def new_command(commands: Any, handler: Any, about: str) -> ArgumentParser:
     return parser
 
 
-def add_reading(group: Any) -> None:
-    group.add_argument("--sheet", help="of a workbook (default: the largest)")
-    group.add_argument("--encoding", help="of a text file (default: detected)")
-
-
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 

@@ -7,7 +7,8 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bpnumba.cli.common import add_reading, check_writable, new_command, say
+from bpnumba.cli.common import check_writable, new_command, say
+from bpnumba.cli.reading import add_reading_options
 from bpnumba.errors import InputError, extras
 from bpnumba.settings import Settings, assignments, number
 
@@ -35,7 +36,7 @@ def add_command(commands: Any) -> None:
     add("--holdout", default=0.2, metavar="SHARE", help="of rows kept for testing (default: 0.2)")
     add("--jobs", default=1, metavar="J", help="cores to use (default: 1)")
     add("--plot", type=Path, metavar="FILE", help="draw the front and the fit: .png, .svg or .pdf")
-    add_reading(group)
+    add_reading_options(group)
     add = parser.add_argument_group("algebras").add_argument
     add("--term", metavar="KIND", help="discriminator, malcev, majority or pixley")
     add("--wanted", type=Path, metavar="FILE", help="a table of the values that the term must take")

@@ -3,33 +3,32 @@
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from bpnumba.cli.common import add_reading, new_command, say
-from bpnumba.errors import extras
-
-if TYPE_CHECKING:
-    pass
+from bpnumba.cli.common import new_command, say
+from bpnumba.cli.reading import add_reading_options, read_table
 
 
 def add_command(commands: Any) -> None:
-    parser = new_command(
-        commands, predict, "print a table as CSV, with a model's predictions added"
-    )
+    """Add `predict` to the parser's `commands`."""
+    about = "print a table as CSV, with a model's predictions added"
+    parser = new_command(commands, predict, about)
     parser.add_argument("model", type=Path, metavar="MODEL.json")
     parser.add_argument("file", type=Path, help="CSV, TSV or .xlsx; columns are found by name")
-    add_reading(parser)
+    add_reading_options(parser.add_argument_group("reading the table"))
 
 
 def predict(arguments: Namespace) -> None:
+    """Print the table that `arguments` name, with their model's predictions."""
     from bpnumba.model import Model
 
     model = Model.load(arguments.model)
-    with extras():
-        from bpnumba.cli import table_predict
-        from bpnumba.readers import tables
+    table = read_table(arguments.file, arguments)
+    from bpnumba.cli import table_predict
 
-        table = tables.read(arguments.file, arguments.encoding, arguments.sheet)
-    for note in table.notes:
-        say(note)
-    table_predict.write(model, table, sys.stdout, say)
+    try:
+        added = table_predict.predictions(model, table)
+    finally:  # how the file was read may explain a refusal
+        for note in dict.fromkeys(table.notes):
+            say(note)
+    table_predict.write(table, added, sys.stdout)

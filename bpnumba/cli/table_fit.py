@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bpnumba.cli.reading import read_table
 from bpnumba.errors import InputError, lookup
 from bpnumba.export import text as wording
 from bpnumba.fitting.fit import Examples, Fit
@@ -51,14 +52,11 @@ def _is_classes(target: np.ndarray, columns: dict[str, np.ndarray]) -> bool:
 def _target(table: tables.Table, name: str, task: str | None, columns: dict) -> Target:
     if task == "regression":
         column = table.numbers(name)
-    elif task and np.isinf(table.parse(name)).any():
-        column = table.text(name)
+    elif task or table.column(name).dtype != float:
+        column = table.labels(name)
     else:
         column = table.column(name)
-    if column.dtype == float:
-        missing = np.isnan(column)
-    else:
-        missing = np.array([bool(tables.MISSING.fullmatch(cell)) for cell in column.tolist()])
+    missing = np.isnan(column) if column.dtype == float else column == ""
     rows = np.flatnonzero(~missing)
     if missing.any():
         first = table.where(name, int(missing.argmax()))
@@ -98,8 +96,8 @@ def _split(target: Target, share: float, seed: int) -> tuple[np.ndarray, np.ndar
 
 class TableFit:
     def __init__(self, arguments: Namespace, say: Callable[[str], None]) -> None:
-        table = tables.read(arguments.file, arguments.encoding, arguments.sheet)
-        names = list(table.chunks)
+        table = read_table(arguments.file, arguments)
+        names = table.names
         name = lookup("column", arguments.target, names) if arguments.target else names[-1]
         ignored = {name, *(lookup("column", each, names) for each in arguments.ignore)}
         columns = {each: table.column(each) for each in names if each not in ignored}

@@ -1,72 +1,135 @@
 """`predict` on a table: its columns found by name, and written again with the predictions."""
 
-import csv
-from collections.abc import Callable
+import re
+from collections.abc import Mapping
 from typing import TextIO
 
 import numpy as np
+import polars as pl
 
-from bpnumba.errors import InputError, lookup
-from bpnumba.instructions import ARITHMETIC
+from bpnumba.errors import InputError
+from bpnumba.inputs import is_number, read_inputs, read_places
 from bpnumba.model import Model
+from bpnumba.readers.columns import Column
 from bpnumba.readers.tables import Table
+from bpnumba.support.cells import category_key, cell_text, distinct_texts
 from bpnumba.support.escaping import for_spreadsheet
 
-
-def _columns(model: Model, table: Table, say: Callable[[str], None]) -> tuple[dict, np.ndarray]:
-    """The columns that the model reads, and which rows have every number that it needs."""
-    numeric = {e.column: e for e in model.inputs if e.equals is None and e.matches is None}
-    columns, complete = {}, np.ones(len(table.rows), bool)
-    for name in model.columns:
-        try:
-            found = lookup("column", name, table.chunks)
-        except InputError:
-            has = ", ".join(map(repr, list(table.chunks)[:20]))
-            raise InputError(f"the model needs the column {name!r}; the table has {has}") from None
-        if found != name and found in (entry.column for entry in model.inputs):
-            raise InputError(f"the model needs the column {name!r} as well as {found!r}")
-        if model.instructions is ARITHMETIC and name in numeric:
-            columns[name], fill = table.numbers(found), numeric[name].fill
-            odd, what = np.isnan(columns[name]), "a missing number"
-            done = "the prediction is left empty" if fill is None else f"{fill!r} stands in"
-            complete &= ~odd | (fill is not None)
-        else:
-            known = [e.equals for e in model.inputs if e.column == name and e.equals is not None]
-            known = known or list(model.labels)
-            columns[name] = table.text(found)
-            odd = ~np.logical_or.reduce([columns[name] == each for each in known])
-            what, done = "a category that the model does not know", "it matches none"
-            if model.instructions is not ARITHMETIC and odd.any():
-                where = table.where(found, int(odd.argmax()))
-                raise InputError(f"{where} holds none of the values {', '.join(known)}")
-        if odd.any():
-            first = table.where(found, int(odd.argmax()))
-            say(f"{first} has {what} ({odd.sum():,} in all); {done}")
-    return columns, complete
+DISCRETE = ("circuit", "term")
+NAMES_SHOWN = 20
+BATCH_CELLS = 1 << 20  # that are written at once
 
 
-def write(model: Model, table: Table, out: TextIO, say: Callable[[str], None]) -> None:
-    columns, complete = _columns(model, table, say)
-    needed = {name: column[complete] for name, column in columns.items()} or {"": complete}
-    added = {}
-    for name, values in model.predict(needed).items():
-        name = f"predicted_{name}"
-        while name in table.chunks or name in added:
+def _loosely(name: str) -> str:
+    return re.sub(r"[\s_]+", " ", cell_text(name).casefold()).lstrip("# ")
+
+
+def _find(name: str, model: Model, table: Table) -> str:
+    """The table's name for the model's column `name`, which may be in another letter case."""
+    if name in table.names:
+        return name
+    alike = [each for each in table.names if _loosely(each) == _loosely(name)]
+    if not alike:
+        has = ", ".join(map(repr, table.names[:NAMES_SHOWN]))
+        raise InputError(f"the model needs the column {name!r}; the table has {has}")
+    if len(alike) > 1:
+        raise InputError(f"the model needs the column {name!r}, which could be any of {alike}")
+    if any(alike[0] == entry.column for entry in model.inputs):
+        raise InputError(f"the model needs the column {name!r} as well as {alike[0]!r}")
+    return alike[0]
+
+
+def _note(table: Table, name: str, rows: np.ndarray, what: str, done: str) -> None:
+    if rows.any():
+        first = table.where(name, int(rows.argmax()))
+        table.notes.append(f"{first} has {what} ({rows.sum():,} in all); {done}")
+
+
+def _unknown(texts: np.ndarray, known: list[str]) -> np.ndarray:
+    keys = set(map(category_key, known))
+    distinct, places = distinct_texts(texts)
+    return np.array([category_key(text) not in keys for text in distinct])[places]
+
+
+def _column(name: str, model: Model, table: Table) -> np.ndarray:
+    """The model's column `name`, read as the model reads it, with a note on what is missing."""
+    found = _find(name, model, table)
+    entries = [entry for entry in model.inputs if name in entry.columns]
+    if model.kind in DISCRETE:
+        texts = table.text(found)
+        unknown = _unknown(texts, list(model.labels))
+        if unknown.any():
+            where = table.where(found, int(unknown.argmax()))
+            raise InputError(f"{where} holds none of the values {', '.join(model.labels)}")
+        return texts
+    entry = entries[0]
+    if entry.is_test:
+        texts = table.text(found)
+        unknown = _unknown(texts, [each.equals for each in entries if each.equals is not None])
+        _note(table, found, unknown, "a category that the model does not know", "it matches none")
+        return texts
+    values = table.numbers(found) if entry.unit is None else table.times(found)
+    what = "a missing number" if entry.unit is None else "a missing date"
+    done = "the prediction is left empty" if entry.fill is None else f"{entry.fill!r} stands in"
+    _note(table, found, np.isnan(values), what, done)
+    return values
+
+
+def _inputs(model: Model, table: Table) -> dict[int, np.ndarray]:
+    """The values of each input that `model` uses."""
+    columns = {name: _column(name, model, table) for name in model.columns}
+    entries = [model.inputs[i] for i in model.used]
+    if model.kind not in DISCRETE:
+        return dict(zip(model.used, read_inputs(entries, columns)))
+    places = [read_places(entry.column, columns, model.labels) for entry in entries]
+    return dict(zip(model.used, places))
+
+
+def predictions(model: Model, table: Table) -> dict[str, np.ndarray]:
+    """The columns that `model` adds to `table`, whose notes are told what is missing."""
+    values = _inputs(model, table)
+    complete = np.ones(len(table.rows), bool)
+    for each in values.values():
+        complete &= ~np.isnan(each)
+    results = model.evaluate(values, len(complete))
+    if model.kind in ("rule", "scores"):
+        results = model.classes(np.nan_to_num(results))[None]
+    if model.labels:
+        results = np.array(model.labels)[results]
+    blank = "" if model.labels else np.nan
+    return {f"predicted_{n}": np.where(complete, r, blank) for n, r in zip(model.outputs, results)}
+
+
+def _inert(texts: pl.Series) -> pl.Series:
+    """`texts`, with a mark before each that a spreadsheet would run as a formula."""
+    suspects = texts.filter(texts.str.contains(r"^(?:[=@\t\r]|[-+][-+0-9.eE]*[^-+0-9.eE])"))
+    risky = [text for text in suspects.unique() if not is_number(text.strip())]
+    return texts.replace(risky, for_spreadsheet("\0".join(risky))) if risky else texts
+
+
+def _series(values: np.ndarray) -> pl.Series:
+    """Numbers or labels to write; a missing one is an empty cell."""
+    if values.dtype.kind == "f":
+        return pl.Series(values, nan_to_null=True)
+    return _inert(pl.Series(values.tolist(), dtype=pl.String)).replace("", None)
+
+
+def _passed_through(column: Column) -> pl.Series:
+    """The cells as they were, unless the model read them with a decimal comma."""
+    if column.mark == ",":
+        return _series(column.numbers()).cast(pl.String).str.strip_suffix(".0")
+    return _inert(column.typed)
+
+
+def write(table: Table, added: Mapping[str, np.ndarray], out: TextIO) -> None:
+    """Write `table` and then the `added` columns to `out`, as CSV."""
+    names = [column.name for column in table.all_columns]
+    for name in added:
+        while name in names:
             name = f"predicted_{name}"
-        added[name] = np.full(len(complete), "", object)
-        added[name][complete] = values
-    # Numbers with commas are written anew, so that the output has only decimal points.
-    commas = [name for name, chunks in table.chunks.items() if any("," in c for c in chunks)]
-    numbers = {name: v for name in commas if not np.isinf(v := table.parse(name)).any()}
-    writer, start = csv.writer(out, lineterminator="\n"), 0
-    writer.writerow(for_spreadsheet("\0".join([*table.chunks, *added])))
-    for chunks in zip(*table.chunks.values()):
-        rows = slice(start, start := start + chunks[0].count("\0") + 1)
-        cells = [
-            ["" if v != v else repr(v) for v in numbers[name][rows].tolist()]
-            if name in numbers
-            else for_spreadsheet(chunk)
-            for name, chunk in zip(table.chunks, chunks)
-        ]
-        cells += [for_spreadsheet("\0".join(map(str, column[rows]))) for column in added.values()]
-        writer.writerows(zip(*cells))
+        names.append(name)
+    columns = [*map(_passed_through, table.all_columns), *map(_series, added.values())]
+    frame = pl.DataFrame({str(place): column for place, column in enumerate(columns)})
+    header = pl.DataFrame([_series(np.array(names, "T")).to_list()], orient="row")
+    for part in (header, *frame.iter_slices(BATCH_CELLS // frame.width + 1)):
+        out.write(part.write_csv(include_header=False))

@@ -83,7 +83,7 @@ def read_csv(path: Path) -> list[Cell]:
     from bpnumba.readers.tables import read
 
     table = read(path)
-    names = {"_".join(re.findall(r"[a-z]+", name.lower())): name for name in table.chunks}
+    names = {"_".join(re.findall(r"[a-z]+", name.lower())): name for name in table.names}
     columns = {m: table.numbers(names[c]) for m in TITLES if (c := COLUMNS.get(m, m)) in names}
     if not (columns and {"problem", "config"} <= set(names)):
         wanted = ", ".join(COLUMNS.values())

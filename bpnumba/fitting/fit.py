@@ -1,12 +1,10 @@
 """From named columns to a front of models: what the command line and the estimators share."""
 
 import math
-from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -17,8 +15,9 @@ from bpnumba.errors import InputError
 from bpnumba.guided_classes import search as guided_classes
 from bpnumba.guided_classes.judging import Candidate, choose
 from bpnumba.guided_regression import search as guided_regression
+from bpnumba.inputs import choose_inputs
 from bpnumba.instructions import PAPER_ARITHMETIC, arithmetic
-from bpnumba.model import Input, Model
+from bpnumba.model import Model
 from bpnumba.problems import Problem
 from bpnumba.programs import Program
 from bpnumba.search import suits
@@ -26,7 +25,7 @@ from bpnumba.settings import Settings
 from bpnumba.support.workers import in_parallel
 
 MAX_ROWS, MAX_CELLS = 100_000, 10_000_000  # a search sees a random sample of a larger table
-MAX_CLASSES, MAX_CATEGORIES, MAX_MATCHES = 100, 30, 50
+MAX_CLASSES = 100
 STREAMS = 2  # without a time limit: a fixed number, so that the model is the same for any jobs
 Columns = Mapping[str, np.ndarray]  # each holds floats or text
 
@@ -60,44 +59,6 @@ class Examples:
         return math.inf if math.isnan(error) else float(error)
 
 
-def _inputs(columns: Columns, classes: bool, notes: list[str]) -> list[Input]:
-    inputs, categories = [], {}
-    for name, column in columns.items():
-        if column.dtype == float:
-            missing = np.isnan(column)
-            if missing.all():
-                notes.append(f"left out column {name!r}, which is empty")
-            elif missing.any():
-                inputs.append(Input(name, fill=float(np.median(column[~missing]))))
-                notes.append(
-                    f"column {name!r} lacks {missing.sum():,} of its numbers; the model uses the "
-                    f"median, {inputs[-1].fill!r}, for them"
-                )
-            else:
-                inputs.append(Input(name))
-            continue
-        counts = Counter(column.tolist())
-        if empty := counts.pop("", 0):
-            notes.append(f"column {name!r} lacks {empty:,} of its values, which match no category")
-        if len(counts) > max((len(column) - empty) / 2, 12):
-            notes.append(
-                f"left out column {name!r}: it is text, such as {min(counts)[:40]!r}, that differs "
-                "in most rows"
-            )
-            continue
-        common = sorted(counts, key=lambda text: (-counts[text], text))[:MAX_CATEGORIES]
-        inputs += [Input(name, equals=text) for text in sorted(common)]
-        categories[name] = set(common)
-        rest = f", of which the {len(common)} commonest are used" * (len(common) < len(counts))
-        notes.append(f"column {name!r} is text with {len(counts)} categories{rest}")
-    if classes:  # as in "the colour shown is the colour ordered"
-        alike = [(a, b) for a, b in combinations(categories, 2) if categories[a] == categories[b]]
-        inputs += [Input(a, matches=b) for a, b in alike if len(categories[a]) > 2][:MAX_MATCHES]
-    if not inputs:
-        raise InputError("; ".join(["there is no column to predict from", *notes]))
-    return inputs
-
-
 class Fit:
     """One target's search. What it has found so far stays here when it is interrupted."""
 
@@ -108,7 +69,7 @@ class Fit:
                 f"the limit is {MAX_CLASSES}"
             )
         self.columns, self.notes = columns, list[str]()
-        inputs = _inputs(columns, bool(labels), self.notes)
+        inputs = choose_inputs(columns, bool(labels), self.notes)
         kind = "scores" if labels else "formula"
         self.blank = Model(kind, inputs, [output], [], [], labels=labels)
         self.most_rows = min(MAX_ROWS, max(MAX_CELLS // len(inputs), 1000))

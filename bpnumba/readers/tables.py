@@ -1,241 +1,253 @@
-"""Tables as people save them: CSV, TSV and Excel files, read into named columns."""
+"""Tables as people save them, read into named columns.
 
-import codecs
-import csv
+A format yields a `Grid` of cells. header.py finds the names, this file the rows that are data,
+and columns.py what each column means.
+"""
+
+import bz2
+import gzip
 import io
-import math
-import re
-import unicodedata
-import warnings
-import zipfile
-from collections.abc import Iterable, Iterator
-from contextlib import closing
-from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import chain, islice, zip_longest
+import lzma
+import zlib
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
-import chardet
-import clevercsv
 import numpy as np
+import polars as pl
 
-from bpnumba.errors import InputError
+from bpnumba.errors import InputError, lookup
+from bpnumba.inputs import is_missing
+from bpnumba.readers import delimited, workbooks
+from bpnumba.readers.columns import Column, Context, marks_shown
+from bpnumba.readers.grid import ALIGNED, Grid
+from bpnumba.readers.header import Header, find_header, is_hashed, kind
+from bpnumba.readers.options import Options
+from bpnumba.readers.totals import find_totals
+from bpnumba.support.cells import cell_text
 
-MAX_BYTES, MAX_WORKBOOK_BYTES = 1 << 30, 100 << 20
-MAX_CELLS, MAX_COLUMNS, MAX_LINE = 50_000_000, 2000, 1 << 20
-ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 cp932 cp949 gb18030"
-MISSING = re.compile(r"|n/?a|nan|null|\?|#(n/a|div/0!|value!|ref!|num!|name\?|null!)", re.I)
-SPECIAL = {"true": 1.0, "false": 0.0, "none": math.nan, "-": math.nan, ".": math.nan}
-SPECIAL |= {sign + word: math.inf for sign in ("", "+", "-") for word in ("inf", "infinity")}
-# A number with each decimal mark. The other mark, or a space, may group its thousands.
-NUMBER = {
-    mark: re.compile(
-        rf"[-+]?(?=[{mark}]?\d)(\d*|[1-9]\d?\d?([{other} ]\d{{3}})+)([{mark}]\d*)?(e[-+]?\d+)?"
-    )
-    for mark, other in (".,", ",.")
+MAX_BYTES = 1 << 30
+MAX_FOOTER = 30  # rows
+# Each by the bytes that a file starts with. The first that matches is taken.
+COMPRESSIONS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
+    b"\xfd7zXZ\0": lzma.open,
+}
+UNREAD = {
+    b"\xd0\xcf\x11\xe0": "an old or locked Excel file",
+    b"PAR1\x15": "a Parquet file",
+    b"%PDF-": "a PDF file",
+}
+FORMATS: dict[bytes, Callable[[bytes, Options, list[str]], Grid]] = {
+    b"PK\3\4": workbooks.read,
+    b"": delimited.read,
 }
 
 
-@dataclass
 class Table:
-    """Each column is a few long strings of cells joined by NUL, which takes little memory."""
+    """A file's data by column. Reading a column may add to `notes`, so tell them afterwards."""
 
-    chunks: dict[str, list[str]]
-    rows: np.ndarray  # each row's number, as a spreadsheet shows it
-    separator: str
-    notes: list[str]
+    def __init__(self, grid: Grid, options: Options, notes: list[str]) -> None:
+        self.notes = notes
+        filled = np.setdiff1d(_filled_rows(grid.cells), np.array(options.skip_row) - 1, True)
+        if not len(filled):
+            raise InputError("the file is empty")
+        header = find_header(grid, filled, options.header, notes)
+        rows = _data_rows(grid, header, filled[filled >= header.start], options, notes)
+        self.rows = rows + 1  # as a spreadsheet shows them
+        cells = _take(grid.cells, rows)
+        _check_widths(cells, self.rows, header, grid.separator)
+        stored = None if grid.stored_numbers is None else _take(grid.stored_numbers, rows)
 
-    def cells(self, name: str) -> list[str]:
-        return "\0".join(self.chunks[name]).split("\0")
+        @cache
+        def marks() -> set[str]:
+            texts = (c if stored is None else c.filter(~stored[c.name]) for c in cells)
+            return set().union(*map(marks_shown, texts))
 
-    def text(self, name: str) -> np.ndarray:
-        return np.array([_tidy(cell) for cell in self.cells(name)], "T")
+        context = Context(self.rows, grid.separator, options, notes, marks)
+        self.all_columns: list[Column] = []  # those without a name too
+        self.columns: dict[str, Column] = {}
+        for place, (name, typed) in enumerate(zip(header.names, cells)):
+            column = Column(name, typed, None if stored is None else stored[:, place], context)
+            if name in self.columns:
+                raise InputError(f"two columns are called {name!r}; rename one")
+            if name:
+                self.columns[name] = column
+            if name or column.texts.count():
+                self.all_columns.append(column)
+                if not name:
+                    notes.append(f"column {place + 1} has no name, so no model can use it")
+        self._categories = {lookup("column", name, self.columns) for name in options.categories}
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the columns, in the file's order."""
+        return list(self.columns)
 
     def where(self, name: str, row: int) -> str:
-        return f"row {self.rows[row]} of column {name!r}"
-
-    def _marks(self, name: str) -> set[str]:
-        """The decimal marks that the first cells of a column prove."""
-        cells = self.chunks[name][0][:2000].lower().split("\0")
-        fits = ([mark for mark in ".," if NUMBER[mark].fullmatch(c.strip())] for c in cells)
-        return {marks[0] for marks in fits if len(marks) == 1}
-
-    @cached_property
-    def _usual_marks(self) -> set[str]:
-        marks = set().union(*map(self._marks, self.chunks))
-        return marks or {",": {"."}, ";": {","}}.get(self.separator, marks)
-
-    def parse(self, name: str) -> np.ndarray:
-        """A column's numbers: NaN for a missing one, and infinity for a cell that is none."""
-        cells, whole = self.cells(name), "".join(self.chunks[name])
-        marks = self._marks(name) or self._usual_marks
-        mark = "," if marks == {","} else "."
-        if "_" not in whole and (mark == "." or "." not in whole):
-            try:
-                return np.array(cells, float)
-            except ValueError:
-                pass
-        # 1,234 is no number unless something else in the table shows what the comma means.
-        values = {c: math.inf if "," in c and not marks else _number(c, mark) for c in set(cells)}
-        return np.array([values[cell] for cell in cells])
-
-    def numbers(self, name: str, parsed: np.ndarray | None = None) -> np.ndarray:
-        """A column that must hold numbers, with NaN for the missing ones."""
-        values = self.parse(name) if parsed is None else parsed
-        if len(bad := np.flatnonzero(np.isinf(values))):
-            raise InputError(
-                f"{self.where(name, bad[0])} holds {self.cells(name)[bad[0]][:40]!r}, which is not "
-                "plainly a finite number; correct the cell or empty it"
-            )
-        return values
+        """The place of the cell in column `name` and the data's `row`, for a message."""
+        return self.columns[name].where(row)
 
     def column(self, name: str) -> np.ndarray:
-        """Numbers or text. Many different numbers and a few words are numbers with mistakes."""
-        values = self.parse(name)
-        words, numbers = np.isinf(values).sum(), values[np.isfinite(values)]
-        if words and not (words < len(numbers) and (words == 1 or len(np.unique(numbers)) > 12)):
-            text = self.text(name)
-            if not {cell.lower() for cell in text[np.isinf(values)].tolist()} <= SPECIAL.keys():
-                return text
-        return self.numbers(name, values)
+        """The column `name` as the numbers, times or text that its cells show it to be."""
+        return self.text(name) if name in self._categories else self.columns[name].meaning()
+
+    def numbers(self, name: str) -> np.ndarray:
+        """The column `name`, which must hold numbers; NaN where missing."""
+        return self.columns[name].numbers()
+
+    def times(self, name: str) -> np.ndarray:
+        """The column `name`, which must hold dates, in UTC; NaT where missing."""
+        return self.columns[name].times()
+
+    def text(self, name: str) -> np.ndarray:
+        """The column `name` as text; empty where missing."""
+        return self.columns[name].text()
+
+    def labels(self, name: str) -> np.ndarray:
+        """The column `name` as the labels of classes: as typed, and empty where missing."""
+        return self.columns[name].labels()
 
 
-def _tidy(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell.strip())
-
-
-def _number(cell: str, mark: str) -> float:
-    cell = unicodedata.normalize("NFKC", cell).strip().lower().replace("\N{MINUS SIGN}", "-")
-    if NUMBER[mark].fullmatch(cell):
-        return float(cell.replace(" ", "").replace(".,".strip(mark), "").replace(",", "."))
-    return math.nan if MISSING.fullmatch(cell) else SPECIAL.get(cell, math.inf)
-
-
-def read(path: Path, encoding: str | None = None, sheet: str | None = None) -> Table:
-    with path.open("rb") as opened:
-        file = opened if opened.seekable() else io.BytesIO(opened.read(MAX_BYTES + 1))
-        try:
-            if file.seek(0, io.SEEK_END) > MAX_BYTES:
-                raise InputError(f"the file is over the limit of {MAX_BYTES >> 30} GB")
-            file.seek(0)
-            head = file.read(MAX_LINE)
-            if head.startswith(b"\xd0\xcf\x11\xe0"):
-                raise InputError("this is an old or locked Excel file; save it as .xlsx or CSV")
-            if head.startswith(b"PK\3\4"):
-                return _read_workbook(file, sheet)
-            return _read_text(file, head, encoding)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-        except UnicodeError as error:
-            raise InputError(f"{path}: {error}; name the encoding with --encoding") from None
-
-
-def _read_text(file: BinaryIO, head: bytes, encoding: str | None) -> Table:
-    encoding = encoding or chardet.detect(head, include_encodings=ENCODINGS.split())["encoding"]
-    if not encoding:
-        raise InputError("this is neither text nor an .xlsx workbook")
-    try:
-        text = io.TextIOWrapper(file, encoding, newline="")
-    except LookupError:
-        raise InputError(f"unknown encoding {encoding!r}") from None
-    start = codecs.decode(head[:20_000], encoding, "ignore").replace("\0", "")
-    start = re.sub(r"[^\s,;|\"']{100,}", "x", start)  # the sniffer's time grows as their square
-    dialect = clevercsv.Sniffer().sniff(start, ",;\t|") if start.strip() else None
-    separator = (dialect and dialect.delimiter) or ","
-    file.seek(0)
-    blocks = iter(partial(file.read, MAX_LINE), b"")
-    if sum(block.count(separator.encode()) + block.count(b"\n") for block in blocks) > MAX_CELLS:
-        raise InputError(f"the table is over the limit of {MAX_CELLS:,} cells")
-    text.seek(0)
-
-    def lines() -> Iterator[str]:
-        while line := text.readline(MAX_LINE):
-            if len(line) == MAX_LINE:
-                raise InputError(f"a line is over the limit of {MAX_LINE:,} characters")
-            yield line.replace("\0", "")
-
-    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        return _gather(reader, separator)
-    except csv.Error as error:
-        raise InputError(f"a quote is amiss in or above line {reader.line_num}: {error}") from None
-
-
-def _read_workbook(file: BinaryIO, name: str | None) -> Table:
-    import openpyxl  # slow to import, and only workbooks need it
-
-    try:
-        if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_WORKBOOK_BYTES:
-            raise InputError(f"the workbook unpacks to over {MAX_WORKBOOK_BYTES >> 20} MB; use CSV")
-        with (
-            warnings.catch_warnings(action="ignore"),  # about styles, which do not matter here
-            closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book,
-        ):
-            if name and name not in book.sheetnames:
-                raise InputError(f"no sheet is called {name!r}; there are {book.sheetnames}")
-            sheets = [book[name]] if name else book.worksheets
-            for each in sheets:
-                each.reset_dimensions()  # some programs write them wrongly
-            sheet = max(sheets, key=lambda each: sum(map(len, islice(each.values, 200))))
-            table = _gather((["" if c is None else str(c) for c in r] for r in sheet.values), "")
-            if len(sheets) > 1:
-                table.notes.append(f"read the sheet {sheet.title!r}; --sheet names another")
-            return table
-    except InputError:
-        raise
-    except Exception as error:  # a damaged workbook raises errors of nearly any type
-        raise InputError(f"not a sound .xlsx workbook: {error}") from None
-
-
-def _filled(row: list[str]) -> set[int]:
-    return {i for i, cell in enumerate(row) if cell.strip()}
-
-
-def _header(head: list[tuple[int, list[str]]], notes: list[str]) -> tuple[int, list[str]]:
-    """Where the data starts among the first rows, and the names above it."""
-    width = len(set().union(*(_filled(row) for _, row in head[len(head) // 2 :])))
-    start = next((i for i, (_, row) in enumerate(head) if 2 * len(_filled(row)) > width), 0)
-    if start:
-        notes.append(f"skipped the rows above row {head[start][0]}, as a title")
-    names = [_tidy(cell.lstrip("\ufeff")) for cell in head[start][1]]
-    numbers = [value for name in names if math.isfinite(value := _number(name, "."))]
-    # Years, wavelengths and 0, 1, 2 are names, and they rise.
-    if 2 * len(numbers) > width and (len(numbers) < 3 or min(np.diff(numbers)) <= 0):
-        notes.append(f"row {head[start][0]} holds numbers, not names; columns are named by place")
-        return start, [f"column{i + 1}" if name else "" for i, name in enumerate(names)]
-    return start + 1, names
-
-
-def _gather(source: Iterable[list[str]], separator: str) -> Table:
-    rows = (entry for entry in enumerate(source, 1) if any(map(str.strip, entry[1])))
-    if not (head := list(islice(rows, 1))):
-        raise InputError("the file is empty")
-    for entry in islice(rows, 60):
-        head.append(entry)
-        if len(_filled(entry[1])) > MAX_COLUMNS:
-            raise InputError(f"row {entry[0]} is over the limit of {MAX_COLUMNS:,} columns")
+def read(path: Path, options: Options | None = None) -> Table:
+    """The table in the file at `path`, whatever its suffix. `options` settle what is in doubt."""
+    options = options or Options()
     notes: list[str] = []
-    start, names = _header(head, notes)
-    chunks: list[list[str]] = [[] for _ in names]
-    numbers, body = [], chain(head[start:], rows)
-    while chunk := list(islice(body, 250)):
-        for number, row in chunk:
-            if len(row) > len(names) and _filled(row[len(names) :]):
-                raise InputError(f"row {number} has {len(row)} cells, and the header {len(names)}")
-        numbers.append(np.array([number for number, _ in chunk]))
-        if 250 * (len(numbers) - 1) * len(names) > MAX_CELLS:
-            raise InputError(f"the table is over the limit of {MAX_CELLS:,} cells")
-        for column, cells in zip(chunks, zip_longest(names, *(r for _, r in chunk), fillvalue="")):
-            column.append("\0".join(cells[1:]))
-    if not numbers:
+    try:
+        return Table(_grid(_content(path), options, notes), options, notes)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _content(path: Path) -> bytes:
+    too_large = InputError(f"the file is over the limit of {MAX_BYTES >> 30} GB")
+    if path.stat().st_size > MAX_BYTES:
+        raise too_large
+    with path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    for start, unpack in COMPRESSIONS.items():
+        if content.startswith(start):
+            try:
+                content = unpack(io.BytesIO(content)).read(MAX_BYTES + 1)
+            except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+                raise InputError(f"the compressed file is cut off or damaged: {error}") from None
+    if len(content) > MAX_BYTES:
+        raise too_large
+    return content
+
+
+def _grid(content: bytes, options: Options, notes: list[str]) -> Grid:
+    for start, what in UNREAD.items():
+        if content.startswith(start):
+            raise InputError(f"this is {what}; save the table as .xlsx or CSV")
+    reader = next(reader for start, reader in FORMATS.items() if content.startswith(start))
+    return reader(content, options, notes)
+
+
+def _take(frame: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
+    """Most files' rows are one run, which needs no copy."""
+    first = int(rows[0])
+    return frame.slice(first, len(rows)) if rows[-1] - first < len(rows) else frame[rows]
+
+
+def _is_filled(texts: pl.Series) -> np.ndarray:
+    return texts.str.contains(r"\S").fill_null(False).to_numpy()
+
+
+def _filled_rows(cells: pl.DataFrame) -> np.ndarray:
+    filled = _is_filled(cells[:, 0]).copy()
+    for texts in cells[:, 1:]:
+        empty = np.flatnonzero(~filled)
+        if not len(empty):
+            break
+        filled[empty] = _is_filled(texts[empty])
+    return np.flatnonzero(filled)
+
+
+def _data_rows(
+    grid: Grid, header: Header, rows: np.ndarray, options: Options, notes: list[str]
+) -> np.ndarray:
+    """The `rows` below the header, without those that hold something else."""
+    finders = {"comments": _comments, "the names again": _repeated_headers, "a footer": _footer}
+    if not options.keep_totals:
+        finders["totals (--keep-totals keeps them)"] = _totals
+    for what, find in finders.items():
+        places = find(_take(grid.cells, rows), header, rows + 1) if len(rows) else []
+        if len(places):
+            more = f" and {len(places) - 1:,} more" if len(places) > 1 else ""
+            notes.append(f"left out row {rows[places[0]] + 1}{more}, as {what}")
+            rows = np.delete(rows, places)
+    if not len(rows):
         raise InputError("the table has a header but no rows")
-    columns = {}
-    for i, (name, column) in enumerate(zip(names, chunks)):
-        if name in columns:
-            raise InputError(f"two columns are called {name!r}; rename one")
-        if name:
-            columns[name] = column
-        elif any(cells.strip("\0 ") for cells in column):
-            notes.append(f"left out column {i + 1}, which has no name")
-    return Table(columns, np.concatenate(numbers), separator, notes)
+    return rows
+
+
+def _comments(cells: pl.DataFrame, header: Header, rows: np.ndarray) -> list[int]:
+    """In a column of text, #1 and #ff0000 are values."""
+    first = cells[:, 0].str.strip_chars_start()
+    hashed = first.str.starts_with("#").arg_true().to_numpy()
+    if not len(hashed):
+        return []
+    is_comment = first[hashed].str.contains(r"^#(\s|#|$)").to_numpy().copy()
+    if 0 in header.measured:
+        is_comment[:] = [is_hashed(text.strip()) for text in first[hashed]]
+    elif cells.width > 1:
+        is_comment |= ~np.isin(np.arange(len(hashed)), _filled_rows(cells[hashed, 1:]))
+    return hashed[is_comment].tolist()
+
+
+def _repeated_headers(cells: pl.DataFrame, header: Header, rows: np.ndarray) -> list[int]:
+    """Files that were joined end to end repeat their names."""
+    named = [place for place, name in enumerate(header.names) if name]
+    if len(named) < 2 and not header.measured:
+        return []
+    same = np.arange(len(cells))
+    for place in named:
+        texts = cells[:, place] if len(same) == len(cells) else cells[same, place]
+        same = same[(texts.str.strip_chars() == header.names[place]).fill_null(False).to_numpy()]
+        if not len(same):
+            break
+    are_words = any(kind(header.names[place]) == "word" for place in named)
+    return same.tolist() if are_words else []
+
+
+def _footer(cells: pl.DataFrame, header: Header, rows: np.ndarray) -> list[int]:
+    """Last rows with no number or date, whose first cell is a remark where one should be."""
+    footer: list[int] = []
+    if header.width == 1 or not header.measured:
+        return footer
+    for place in reversed(range(max(len(cells) - MAX_FOOTER, 1), len(cells))):
+        row = [cell_text(text) for text in cells.row(place)]
+        filled = [column for column, text in enumerate(row) if not is_missing(text)]
+        if not filled or any(kind(row[column]) != "word" for column in filled):
+            break
+        if rows[place] > rows[place - 1] + 1 or (len(filled) == 1 and filled[0] in header.measured):
+            footer = list(range(place, len(cells)))
+    return footer
+
+
+def _totals(cells: pl.DataFrame, header: Header, rows: np.ndarray) -> list[int]:
+    return find_totals(cells, header.measured, rows)
+
+
+def _check_widths(
+    cells: pl.DataFrame, rows: np.ndarray, header: Header, separator: str | None
+) -> None:
+    """A row that is too long, or in an aligned file too short, has cells in the wrong columns."""
+    wrong = np.zeros(len(cells), bool)
+    for texts in cells[:, header.width :]:
+        wrong |= _is_filled(texts)
+    if separator == ALIGNED:
+        wrong |= cells[:, header.width - 1].is_null().to_numpy()
+    if wrong.any():
+        place = int(np.argmax(wrong))
+        count = max(i for i, text in enumerate(cells.row(place), 1) if text is not None)
+        advice = "put quotes around a cell that holds the separator"
+        if separator == ALIGNED:
+            advice = "write NA for a missing value, and put quotes around a name with spaces"
+        raise InputError(
+            f"row {rows[place]} has {count} cells, and the header {header.width}; {advice}, or "
+            "give --separator, --header or --skip-row"
+        )

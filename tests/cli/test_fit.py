@@ -90,7 +90,7 @@ def test_scales_are_told_from_codes():
         (["fit", "boards.csv", "--config", "PANGEA"], "cannot fit a table"),
         (["fit", "boards.csv", "--set", "effort"], "takes NAME=VALUE"),
         (["fit", "one.csv"], "two rows"),
-        (["fit", "units.csv"], "such as '0 kg'"),
+        (["fit", "units.csv"], "holds '0 kg'"),
         (["fit", "flat.csv"], "is constant"),
         (["predict", SAMPLES / "scores.json", "one.csv"], "needs the column 'width'"),
         (["predict", SAMPLES / "circuit.json", "one.csv"], "row 2 of column 'b' holds none of"),

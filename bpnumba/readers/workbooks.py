@@ -1,0 +1,122 @@
+"""The cells of an Excel workbook's sheet. openpyxl reads the file."""
+
+import io
+import re
+import warnings
+import zipfile
+from contextlib import closing
+from datetime import datetime, time
+from itertools import islice, zip_longest
+from typing import Any
+
+import polars as pl
+
+from bpnumba.errors import InputError
+from bpnumba.readers.grid import Grid, check_size, text_schema
+from bpnumba.readers.options import Options
+
+MAX_UNPACKED = 100 << 20
+SAMPLE_ROWS = 200  # by which the fullest sheet is told
+
+
+def read(content: bytes, options: Options, notes: list[str]) -> Grid:
+    """The cells of the sheet in `content` that `options` name, or of the fullest visible one.
+
+    `notes` is told which.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
+            rows = _rows(content, options.sheet, notes)
+    except (InputError, ModuleNotFoundError):
+        raise
+    except Exception as error:  # a damaged workbook raises errors of nearly any type
+        raise InputError(f"not a sound .xlsx workbook: {error}") from None
+    columns = list(zip_longest(*rows))
+    if not columns:
+        raise InputError("the sheet is empty")
+    schema = text_schema(len(columns))
+    texts = {name: list(map(_text, column)) for name, column in zip(schema, columns)}
+    numbers = {
+        name: [type(value) in (int, float) for value in column]
+        for name, column in zip(schema, columns)
+    }
+    return Grid(pl.DataFrame(texts, schema), stored_numbers=pl.DataFrame(numbers))
+
+
+def _text(value: Any) -> str | None:
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    return None if value is None else str(value)
+
+
+def _open(content: bytes, values: bool) -> Any:
+    import openpyxl  # slow to import, and only workbooks need it
+
+    book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=values)
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # some programs write them wrongly
+    return book
+
+
+def _rows(content: bytes, name: str | None, notes: list[str]) -> list[list[Any]]:
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    if "[Content_Types].xml" not in archive.namelist():
+        raise InputError("this archive is not an .xlsx workbook; unpack it, or save it as .xlsx")
+    if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED:
+        raise InputError(f"the workbook unpacks to over {MAX_UNPACKED >> 20} MB; use CSV")
+    with closing(_open(content, values=True)) as book:
+        sheet = _sheet(book, name, notes)
+        rows: list[list[Any]] = []
+        width = 0
+        for row in sheet.values:
+            filled = [place for place, value in enumerate(row, 1) if value is not None]
+            rows.append(list(row[: max(filled, default=0)]))
+            width = max(width, len(rows[-1]))
+            if filled:
+                check_size(len(rows), width)
+        parts = (archive.read(part) for part in archive.namelist() if "worksheets/" in part)
+        if any(re.search(rb"<(\w+:)?f[ >]", part) for part in parts):
+            _check_formulas(content, sheet)
+    while rows and not rows[-1]:
+        rows.pop()
+    return rows
+
+
+def _sheet(book: Any, name: str | None, notes: list[str]) -> Any:
+    titles = [sheet.title for sheet in book.worksheets]
+    if name is not None:
+        if name not in titles:
+            raise InputError(f"no sheet is called {name!r}; there are {titles}")
+        return book[name]
+    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    fullest = max(visible, key=_fullness, default=None)
+    if fullest is None or (len(visible) < len(titles) and not _fullness(fullest)):
+        raise InputError(f"only hidden sheets hold anything; name one of {titles} with --sheet")
+    if len(titles) > 1:
+        notes.append(f"read the sheet {fullest.title!r}; --sheet names another")
+    return fullest
+
+
+def _fullness(sheet: Any) -> int:
+    return sum(value is not None for row in islice(sheet.values, SAMPLE_ROWS) for value in row)
+
+
+def _check_formulas(content: bytes, sheet: Any) -> None:
+    """Libraries write formulas with no result, or with 0 for each, for Excel to compute."""
+    with closing(_open(content, values=False)) as book:
+        pairs = zip(book[sheet.title].iter_rows(), sheet.iter_rows())
+        results = [
+            result
+            for formulas, values in pairs
+            for formula, result in zip(formulas, values)
+            if formula.data_type == "f"
+        ]
+        stale = book.calculation is not None and book.calculation.fullCalcOnLoad
+    lacking = [cell for cell in results if cell.value is None and cell.data_type == "n"]
+    if stale and len(results) > 1 and all(cell.value == 0 for cell in results):
+        lacking = results
+    if lacking:
+        raise InputError(
+            f"formulas were never computed ({len(lacking):,}, from cell {lacking[0].coordinate}); "
+            "open the workbook in a spreadsheet program and save it"
+        )
