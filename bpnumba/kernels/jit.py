@@ -5,15 +5,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
 from numba import types
-from numba.extending import intrinsic, overload, register_jitable
+from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 from bpnumba.instructions import arity_of, index_of, token_of
 from bpnumba.kernels.numba_private import above as above
-from bpnumba.kernels.numba_private import cache_safely, compile_options
+from bpnumba.kernels.numba_private import compile_options, dispatcher, stand_in
 from bpnumba.kernels.numba_private import copy as copy
 from bpnumba.kernels.numba_private import fma as fma
 from bpnumba.kernels.numba_private import lowest_bit as lowest_bit
@@ -26,9 +25,6 @@ ONE = np.uint64(1)
 ONES = ~ZERO
 wide: Any = np.int64  # for numbers read from narrow arrays, so that kernels keep one signature
 
-for _helper in (arity_of, index_of, token_of):
-    register_jitable(forceinline=True, **compile_options(allocates=False))(_helper)
-
 
 def kernel(
     function: Any = None, *, allocates: bool = False, inline: bool = False, reorder: bool = False
@@ -40,16 +36,17 @@ def kernel(
     """
     if function is None:
         return partial(kernel, allocates=allocates, inline=inline, reorder=reorder)
-    compiled = numba.njit(
-        function,
-        error_model="numpy",
-        fastmath={"reassoc", "contract"} if reorder else False,
-        forceinline=inline,
-        nogil=True,
-        **compile_options(allocates),
-    )
-    cache_safely(compiled)
-    return compiled
+    options = {
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract"} if reorder else False,
+        "forceinline": inline,
+        "nogil": True,
+    }
+    return dispatcher(function, options | compile_options(allocates))
+
+
+for _helper in (arity_of, index_of, token_of):
+    stand_in(_helper, kernel(_helper, inline=True))
 
 
 def _renamed(closure: Callable[..., Any], *marks: object) -> Callable[..., Any]:
@@ -69,11 +66,7 @@ def by_class(kernels: dict[type, Any]) -> Any:
     def generic(*arguments: Any) -> Any:
         return kernels[type(arguments[0])](*arguments)
 
-    @overload(generic, strict=False, jit_options={"forceinline": True, **compile_options(False)})
-    def _(*arguments: Any) -> Any:
-        chosen = kernels[arguments[0].instance_class]
-        return _renamed(lambda *arguments: chosen(*arguments), chosen.__module__, chosen.__name__)
-
+    stand_in(generic, kernels)
     return generic
 
 

@@ -16,7 +16,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import caching, cgutils, compiler, errors, serialize
+from numba.core import caching, cgutils, codegen, compiler, errors, registry, serialize
 from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
@@ -38,7 +38,7 @@ class _Cache(caching.NullCache):
     def __init__(self, compiled: Any) -> None:
         self.compiled = compiled
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
+    def _path(self, signature: Any, generator: Any) -> Path:
         function = self.compiled.py_func
         tools = (sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK)
         arguments = [_described(kind) for kind in signature]
@@ -47,7 +47,7 @@ class _Cache(caching.NullCache):
             identity(self.compiled),
             arguments,
             tools,
-            codegen.magic_tuple(),
+            generator.magic_tuple(),
         )
         name = "".join(filter(str.isalnum, function.__name__))[:40]
         return CACHE / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()}"
@@ -76,14 +76,88 @@ def _described(kind: Any) -> Any:
     return identity(getattr(kind, "instance_class", None)), [_described(each) for each in kind]
 
 
+class _PartLibrary(codegen.JITCodeLibrary):
+    """Code that is only ever linked into a caller, which optimises it and makes machine code."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _PartCompiler(compiler.Compiler):
+    def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
+        super().__init__(typing, target, _PartLibrary(target.codegen(), "part"), *others)
+        self.state.flags.no_compile = True
+        self.state.flags.no_cpython_wrapper = True
+
+
+class _Part(registry.CPUDispatcher):
+    """A kernel as other kernels call it.
+
+    Numba would give it a wrapper for Python, optimise it, and make machine code that nothing runs,
+    at every level of calls and for every literal argument. That is most of its compile time.
+    """
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
+
+    def compile(self, arguments: Any) -> Any:
+        if arguments not in self.overloads:
+            with self._compiling_counter:
+                result = self._compiler.compile(arguments, None)._replace(entry_point=object())
+            self.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
+            self.overloads[arguments] = result
+        return self.overloads[arguments].entry_point
+
+
+class _Choice(_Part):
+    """One of several parts, by the class of the first argument."""
+
+    parts: dict[type, _Part]
+
+    def compile(self, arguments: Any) -> Any:
+        chosen = self.parts[arguments[0].instance_class]
+        chosen.compile(arguments)
+        self.overloads[arguments] = chosen.overloads[arguments]
+        return self.overloads[arguments].entry_point
+
+
+class _Whole(registry.CPUDispatcher):
+    """A kernel as Python calls it."""
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._part._numba_type_
+
+
 def compile_options(allocates: bool) -> dict[str, Any]:
-    """The options of `numba.njit` that are not public."""
+    """The options of `numba.njit` that are not public, for code that `allocates` or does not."""
     return {"no_cfunc_wrapper": True, "_nrt": allocates}
 
 
-def cache_safely(compiled: Any) -> None:
-    """Keep the code of a function from `numba.njit` for later processes."""
-    compiled._cache = _Cache(compiled)
+def dispatcher(function: Any, options: dict[str, Any], cached: bool = True) -> Any:
+    """`numba.njit(function, **options)`, but quicker to compile, and safely `cached`."""
+    options = options | {"nopython": True}
+    compiled = _Whole(function, {}, options)
+    compiled._part = _Part(function, {}, options, _PartCompiler)
+    if cached:
+        compiled._cache = _Cache(compiled)
+    return compiled
+
+
+def stand_in(function: Any, kernels: Any) -> None:
+    """Where a kernel calls a plain `function`, let it call a kernel.
+
+    `kernels` is one, or a dictionary of them by the class of the first argument.
+    """
+    if isinstance(kernels, dict):
+        function._part = _Choice(next(iter(kernels.values())).py_func, {}, {"nopython": True})
+        function._part.parts = {kind: each._part for kind, each in kernels.items()}
+    else:
+        function._part = kernels._part
+    function._numba_type_ = function._part._numba_type_
 
 
 def address_of(compiled: Any, arguments: tuple[Any, ...]) -> int:
