@@ -1,6 +1,7 @@
 """The command `report`."""
 
 import argparse
+import gc
 import json
 import logging
 from pathlib import Path
@@ -10,6 +11,7 @@ log = logging.getLogger("bpnumba")
 
 
 def add_command(commands: Any) -> None:
+    """Add `report` to the subparsers `commands`."""
     report = commands.add_parser("report", help="tables, tests and plots of stored runs")
     report.add_argument("source", metavar="DIR_OR_CSV", type=Path)
     report.add_argument("--out", metavar="DIR", type=Path, help="where to write the report")
@@ -18,12 +20,20 @@ def add_command(commands: Any) -> None:
 
 
 def write_report(arguments: argparse.Namespace) -> None:
+    """Print the report that `arguments` ask for, and write its files."""
     from bpnumba.experiments import report
 
-    source = arguments.source
-    if arguments.json:
-        print(json.dumps(report.as_json(source)))
-    else:
-        default = source / "report" if source.is_dir() else Path(f"{source.stem}-report")
-        print(report.write(source, arguments.out or default))
-        log.warning("the report is in %s", arguments.out or default)
+    gc.disable()  # records hold no cycles, and looking for some in them takes a third of the time
+    try:
+        if arguments.json:
+            print(json.dumps(report.as_json(arguments.source)))
+        else:
+            out = arguments.out or _folder_for(arguments.source)
+            print(report.write(arguments.source, out))
+            log.warning("the report is in %s", out)
+    finally:
+        gc.enable()
+
+
+def _folder_for(source: Path) -> Path:
+    return source / "report" if source.is_dir() else Path(f"{source.stem}-report")

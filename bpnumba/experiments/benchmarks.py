@@ -5,16 +5,31 @@ from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from itertools import product
 from math import cos, exp, log, pi, sin
+from typing import NamedTuple
 
 import numpy as np
 
 from bpnumba.errors import InputError, lookup
-from bpnumba.instructions import GATES, PAPER_ARITHMETIC, InstructionSet, numbered, operation
+from bpnumba.instructions import GATES, PAPER_ARITHMETIC, numbered, operation
 from bpnumba.problems import Problem
 from bpnumba.push import tasks as push_tasks
+from bpnumba.terms import TERMS, term_problem
 
 MAX_BITS = 20
 UNSEEN_POINTS = 10_000
+
+
+def _number(bits: np.ndarray) -> np.ndarray:
+    return (1 << np.arange(len(bits))) @ bits
+
+
+def _comparator(bits: np.ndarray) -> np.ndarray:
+    low, high = np.split(bits, 2)
+    return _number(low) < _number(high)
+
+
+def _majority(bits: np.ndarray) -> np.ndarray:
+    return 2 * bits.sum(axis=0) > len(bits)
 
 
 def _multiplexer(bits: np.ndarray) -> np.ndarray:
@@ -22,16 +37,22 @@ def _multiplexer(bits: np.ndarray) -> np.ndarray:
     return bits[address_bits + _number(bits[:address_bits]), np.arange(bits.shape[1])]
 
 
-def _number(bits: np.ndarray) -> np.ndarray:
-    return (1 << np.arange(len(bits))) @ bits
+def _parity(bits: np.ndarray) -> np.ndarray:
+    return bits.sum(axis=0) % 2
 
 
-# Each family: its target as a function of bits [variable, test], and its widths.
-BOOLEAN: dict[str, tuple[Callable[[np.ndarray], np.ndarray], Sequence[int]]] = {
-    "Cmp": (lambda x: np.less(*map(_number, np.split(x, 2))), range(2, MAX_BITS + 1, 2)),
-    "Maj": (lambda x: 2 * x.sum(axis=0) > len(x), range(2, MAX_BITS + 1)),
-    "Mux": (_multiplexer, (3, 6, 11, 20)),
-    "Par": (lambda x: x.sum(axis=0) % 2, range(2, MAX_BITS + 1)),
+class BooleanFamily(NamedTuple):
+    """One Boolean function, for several numbers of variables."""
+
+    target: Callable[[np.ndarray], np.ndarray]  # of bits [variable, test]
+    widths: Sequence[int]
+
+
+BOOLEAN = {
+    "Cmp": BooleanFamily(_comparator, range(2, MAX_BITS + 1, 2)),
+    "Maj": BooleanFamily(_majority, range(2, MAX_BITS + 1)),
+    "Mux": BooleanFamily(_multiplexer, (3, 6, 11, 20)),
+    "Par": BooleanFamily(_parity, range(2, MAX_BITS + 1)),
 }
 
 # From Spector, Clark, Lindsay, Barr and Klein (2008). The row is the left argument.
@@ -44,15 +65,9 @@ ALGEBRAS = {
     "b1": "1310 3201 0131 1020",
 }
 
-# Each kind of term: its prefix in a problem's name, and its value, or None where it is free.
-TERMS: dict[str, tuple[str, Callable[[int, int, int], int | None]]] = {
-    "discriminator": ("D", lambda x, y, z: z if x == y else x),
-    "malcev": ("M", lambda x, y, z: z if x == y else x if y == z else None),
-    "majority": ("Maj", lambda x, y, z: x if x in (y, z) else y if y == z else None),
-    "pixley": ("Pix", lambda x, y, z: z if x == y else x if z in (x, y) else None),
-}
-
-UNIT, CENTRED, WIDE = (0, 1), (-1, 1), (-3, 3)
+UNIT = (0, 1)
+CENTRED = (-1, 1)
+WIDE = (-3, 3)
 # Each formula, and the range of each of its variables.
 FORMULAS: dict[str, tuple[Callable[..., float], list[tuple[int, int]]]] = {
     "Keij1": (lambda x: 0.3 * x * sin(2 * pi * x), [CENTRED]),
@@ -73,64 +88,76 @@ FORMULAS: dict[str, tuple[Callable[..., float], list[tuple[int, int]]]] = {
     "Nguy12": (lambda x, y: x**4 - x**3 + y**2 / 2 - y, [UNIT, UNIT]),
     "Sext": (lambda x: x**6 - 2 * x**4 + x**2, [CENTRED]),
 }
-GRID_SIDES = {1: 20, 2: 5, 3: 4}
+GRID_SIDES = {1: 20, 2: 5, 3: 4}  # points along each variable, by the number of variables
+PAPER_FORMULAS = 17  # any later ones are not the paper's
 
 GROUPS = {
     "boolean": ["Cmp6", "Cmp8", "Maj6", "Maj8", "Mux6", "Mux11", "Par6", "Par8"],
     "categorical": [f"{kind}-a{i}" for kind in "DM" for i in range(1, 6)],
-    "regression": list(FORMULAS)[:17],  # any later ones are not the paper's
+    "regression": list(FORMULAS)[:PAPER_FORMULAS],
 }
 GROUPS["paper"] = [name for group in GROUPS.values() for name in group]
 GROUPS["push"] = push_tasks.NAMES
 
-CIRCUIT_NAMES = [f"{family}{bits}" for family, (_, widths) in BOOLEAN.items() for bits in widths]
+BOOLEAN_NAMES = {
+    f"{prefix}{width}": (family, width)
+    for prefix, family in BOOLEAN.items()
+    for width in family.widths
+}
 TERM_NAMES = {
-    f"{prefix}-{algebra}": (kind, algebra)
-    for kind, (prefix, _) in TERMS.items()
+    f"{term.prefix}-{algebra}": (kind, algebra)
+    for kind, term in TERMS.items()
     for algebra in ALGEBRAS
 }
+NAMES = dict.fromkeys([*GROUPS["paper"], *GROUPS["push"], *FORMULAS, *TERM_NAMES, *BOOLEAN_NAMES])
 
 
 def problem_names(text: str) -> list[str]:
-    """The problems that a name, a group or a comma list of either stands for."""
-    known = [*GROUPS, *GROUPS["paper"], *GROUPS["push"], *FORMULAS, *TERM_NAMES, *CIRCUIT_NAMES]
+    """The benchmarks that `text` stands for: a name, a group, or a comma list of either."""
     names = []
     for part in text.split(","):
-        sized = re.fullmatch(r"([A-Z][a-z]+)0*([0-9]+)", part.strip().capitalize())
-        if sized and sized[1] in BOOLEAN:
-            part = sized[1] + sized[2]
-            if part not in CIRCUIT_NAMES:
-                widths = ", ".join(map(str, BOOLEAN[sized[1]][1]))
-                raise InputError(f"there is no problem {part}: {sized[1]} has the widths {widths}")
-        name = lookup("problem", part, known)
+        name = lookup("problem", _without_zeros(part), [*GROUPS, *NAMES])
         names += GROUPS.get(name, [name])
     return list(dict.fromkeys(names))
 
 
+def _without_zeros(name: str) -> str:
+    """Cmp6 for cmp06. A Boolean family with a wrong width gets a message of its own."""
+    sized = re.fullmatch(r"([A-Z][a-z]+)0*([0-9]+)", name.strip().capitalize())
+    if not sized or sized[1] not in BOOLEAN:
+        return name
+    prefix, width = sized.groups()
+    if prefix + width not in BOOLEAN_NAMES:
+        widths = ", ".join(map(str, BOOLEAN[prefix].widths))
+        raise InputError(f"there is no problem {prefix}{width}: {prefix} has the widths {widths}")
+    return prefix + width
+
+
+def is_benchmark(name: str) -> bool:
+    """Whether a benchmark has just this `name`."""
+    return name in NAMES
+
+
 def domain_of(name: str) -> str:
-    return "regression" if name in FORMULAS else "push" if name in GROUPS["push"] else "discrete"
+    """The domain of the benchmark with this `name`."""
+    if name in FORMULAS:
+        return "regression"
+    return "push" if name in GROUPS["push"] else "discrete"
 
 
 @lru_cache(maxsize=4)
 def benchmark(name: str) -> Problem:
-    """The tree problem with a name that `problem_names` gave."""
+    """The tree problem with a `name` that `problem_names` gave."""
     if name in FORMULAS:
         return _regression(name)
     if name in TERM_NAMES:
         kind, algebra = TERM_NAMES[name]
         table = [list(map(int, row)) for row in ALGEBRAS[algebra].split()]
         return term_problem(name, numbered(operation("a", table)), kind)
-    rows = np.arange(1 << int(name[3:]))
-    bits = np.array([(rows >> i & 1).astype(np.uint8) for i in range(int(name[3:]))])
-    return Problem(name, "discrete", GATES, bits, BOOLEAN[name[:3]][0](bits).astype(np.uint8))
-
-
-def term_problem(name: str, operations: InstructionSet, kind: str) -> Problem:
-    """The problem of finding a term of one of the kinds in TERMS."""
-    values = range(len(np.asarray(operations[0].table)))
-    cases = [(*xyz, TERMS[kind][1](*xyz)) for xyz in product(values, repeat=3)]
-    table = np.array([case for case in cases if case[3] is not None], np.uint8).T.copy()
-    return Problem(name, "discrete", operations, table[:3], table[3])
+    family, width = BOOLEAN_NAMES[name]
+    rows = np.arange(1 << width)
+    bits = np.array([(rows >> bit & 1).astype(np.uint8) for bit in range(width)])
+    return Problem(name, "discrete", GATES, bits, family.target(bits).astype(np.uint8))
 
 
 def _regression(name: str) -> Problem:

@@ -1,18 +1,19 @@
 """One run: a problem, a configuration and a seed, and the record that they lead to."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bpnumba import __version__
-from bpnumba.configs import PushSettings
-from bpnumba.experiments import benchmarks
-from bpnumba.experiments.records import FORMAT, Record, digest, run_name
+from bpnumba.experiments import benchmarks, sources
+from bpnumba.experiments.records import FORMAT, OWN, Record, run_name
+from bpnumba.experiments.sources import Source
 from bpnumba.instructions import arithmetic
 from bpnumba.problems import Problem, city_block
+from bpnumba.progress import Progress
 from bpnumba.push import tasks as push_tasks
+from bpnumba.push.settings import PushSettings
 from bpnumba.search import search
 from bpnumba.settings import GuidedSettings, Settings
 
@@ -24,16 +25,25 @@ RECOVERED = 1e-6  # the test points' root mean square error, as a share of the t
 class Setup:
     """What the runs of one cell of a grid share."""
 
-    source: str | Problem  # a benchmark's name, or the user's own problem
+    source: Source
     config: str
     settings: Settings
+    # All that shapes a run, as JSON values: the settings, and the digest of a user's problem.
+    recorded_settings: dict[str, Any] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
-        return self.source if isinstance(self.source, str) else self.source.name
+        """That of the problem."""
+        return sources.name_of(self.source)
+
+    @property
+    def domain(self) -> str:
+        """That of the problem."""
+        return sources.domain_of(self.source)
 
     @property
     def problem(self) -> Problem:
+        """The problem, as this configuration gets it."""
         if not isinstance(self.source, str):
             return self.source
         if isinstance(self.settings, PushSettings):
@@ -43,70 +53,100 @@ class Setup:
             return replace(problem, instructions=GUIDED_ARITHMETIC)
         return problem
 
-    @cached_property
-    def recorded_settings(self) -> dict[str, Any]:
-        """All that shapes a run, as JSON values."""
-        values = self.settings.recorded()
-        if not isinstance(own := self.source, str):
-            arrays = [own.inputs, own.target, own.weights, *(i.table for i in own.instructions)]
-            names = " ".join(each.name for each in own.instructions).encode()
-            values["data"] = digest(names + b"".join(a.tobytes() for a in arrays if a is not None))
-        return values
+    @property
+    def own(self) -> dict[str, Any] | None:
+        """What a record says of a user's problem, since its name tells nothing."""
+        if isinstance(self.source, str):
+            return None
+        variables, tests = self.source.inputs.shape
+        return {"domain": self.domain, "variables": variables, "tests": tests}
 
     def run_name(self, seed: int) -> str:
+        """The name of the run with this `seed`."""
         return run_name(self.name, self.config, self.recorded_settings, seed)
+
+    def accepts(self, record: Record) -> bool:
+        """Whether a stored `record` with the right name has all that a new run would give."""
+        if record.get(OWN, self.own) != self.own:
+            return False
+        has_population = not isinstance(self.settings, GuidedSettings)
+        return not (self.settings.history and has_population) or "mean_size" in record["history"]
+
+
+class Task(NamedTuple):
+    """One run to make."""
+
+    setup: Setup
+    seed: int
+
+
+class _Course:
+    """A run so far: its best program, that one's error, and the history."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.program: Any = None
+        self.error = np.inf
+        self.history: dict[str, list[Any]] = {"generation": [], "error": []}
+
+    def follow(self, progress: Progress) -> None:
+        previous = self.error
+        if self.problem.domain == "circuit":  # each is right, and a large one is slow to check
+            self.program = progress.best.program
+            self.error = float(progress.best.error)
+        elif progress.best.program is not self.program:
+            self.program = progress.best.program
+            self.error = self.problem.error(_outputs(self.program, self.problem))
+        if progress.details or self.error != previous:
+            entry = {"generation": progress.generations, "error": self.error, **progress.details}
+            for name, value in entry.items():
+                self.history.setdefault(name, []).append(value)
 
 
 def perform(task: tuple[Setup, int]) -> Record:
-    """Run a setup with a seed."""
+    """The record of a `task`: a setup, run with a seed."""
     from bpnumba.kernels.clock import Clock  # Numba loads here, in the worker
 
     setup, seed = task
-    problem = setup.problem
-    steps = search(problem, setup.settings, seed)
+    course = _Course(setup.problem)
+    steps = search(course.problem, setup.settings, seed)
     clock = Clock()
-    history: dict[str, list[Any]] = {"generation": [], "error": []}
-    program = None
     for progress in steps:
-        improved = progress.best.program is not program
-        if improved:
-            program = progress.best.program
-            error = problem.error(_outputs(program, problem, problem.inputs))
-        if progress.details or (improved and history["error"][-1:] != [error]):
-            entry = {"generation": progress.generations, "error": error, **progress.details}
-            for name, value in entry.items():
-                history.setdefault(name, []).append(value)
-    assert program is not None
+        course.follow(progress)
     cpu_seconds = clock.cpu_seconds
 
-    test_error, recovered = _generalisation(program, problem)
-    return {
+    error = course.problem.error(_outputs(course.program, course.problem))
+    test_error, recovered = _generalisation(course.program, course.problem)
+    record = {
         "format": FORMAT,
         "version": __version__,
-        "problem": problem.name,
+        "problem": setup.name,
         "config": setup.config,
         "seed": seed,
         "settings": dict(setup.recorded_settings),
         "solved": error == 0,
         "recovered": recovered,
         "error": error,
-        "size": len(program),
+        "size": len(course.program),
         "test_error": test_error,
         "generations": int(progress.generations),
         "evaluations": int(progress.evaluations),
         "mean_size": float(progress.mean_size),
         "cpu_seconds": cpu_seconds,
-        "program": str(program),
-        "history": history,
+        "program": str(course.program),
+        "history": course.history,
     }
+    if setup.own:
+        record[OWN] = setup.own
+    return record
 
 
-def _outputs(program: Any, problem: Problem, inputs: np.ndarray) -> np.ndarray:
-    if problem.domain == "push":
-        return np.asarray(program.outputs(inputs))
+def _outputs(program: Any, problem: Problem) -> np.ndarray:
+    if problem.domain not in ("discrete", "regression"):
+        return np.asarray(program.outputs(problem.inputs))
     from bpnumba.kernels.interpret import outputs
 
-    return outputs(program, inputs)
+    return outputs(program, problem.inputs)
 
 
 def _generalisation(program: Any, problem: Problem) -> tuple[float | None, bool | None]:
@@ -114,9 +154,11 @@ def _generalisation(program: Any, problem: Problem) -> tuple[float | None, bool 
     if problem.unseen is None:
         return None, None
     inputs, target = problem.unseen()
-    answers = _outputs(program, problem, inputs)
+    unseen = replace(problem, inputs=inputs, target=target, weights=None)
+    answers = _outputs(program, unseen)
     if problem.domain != "regression":
-        return float(np.mean(answers != target)), None
+        return unseen.error(answers), None
     with np.errstate(all="ignore"):
-        recovered = np.sqrt(np.mean((answers - target) ** 2)) < RECOVERED * target.std()
+        deviation = np.sqrt(np.mean((answers - target) ** 2))
+        recovered = deviation < RECOVERED * target.std() or deviation == 0
     return city_block(answers, target) / len(target), bool(recovered)

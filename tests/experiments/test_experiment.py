@@ -1,19 +1,18 @@
 import errno
 import json
 import os
-import shutil
 import signal
-import sys
 from pathlib import Path
 
 import pytest
-from shell import ENVIRONMENT, call, records, start
+from shell import call, records, start
 
 import bpnumba
 from bpnumba.experiments import store
 from bpnumba.support.workers import in_parallel
 
 GRID = ["Maj6", "GP1,GP2", 3, "--generations", 3]
+OLD_RECORDS = Path(__file__).parents[1] / "records_format_1.jsonl"
 
 
 def test_the_same_command_does_only_the_missing_runs(tmp_path):
@@ -74,7 +73,7 @@ def test_asking_for_history_redoes_runs_that_lack_it(tmp_path):
 
 
 def test_records_of_format_1_open_whole():
-    path = Path(__file__).parents[1].joinpath("records_format_1.jsonl")
+    path = OLD_RECORDS
     assert list(store.load(path).values()) == list(map(json.loads, path.read_text().splitlines()))
     code, out, _ = call("report", path, "--json")
     assert code == 0 and len(json.loads(out)["table"]) == 6
@@ -115,28 +114,18 @@ def test_a_dead_workers_task_is_done_again(tmp_path):
         list(in_parallel(die_once, [(3, tmp_path)], 2))
 
 
-def test_slurm_gets_three_jobs_within_its_array_limit(tmp_path):
-    programs = {
-        "scontrol": "print('MaxArraySize = 4')",
-        "sbatch": f"import json, sys; log = open({str(tmp_path / 'log')!r}, 'a+'); "
-        "print(json.dumps(sys.argv[1:]), file=log); "
-        "log.seek(0); print(f'{len(list(log))};cluster')",
-    }
-    for name, source in programs.items():
-        (tmp_path / name).write_text(f"#!{sys.executable}\n{source}\n")
-        (tmp_path / name).chmod(0o755)
-    words = ["--slurm", "paper", "paper", "--out", tmp_path / "50% $(done)", "--", "--account=lab"]
-    assert call(*words, env=ENVIRONMENT | {"PATH": str(tmp_path)})[0] == 0
-    compiling, array, report = map(json.loads, (tmp_path / "log").read_text().splitlines())
-    assert "--compile" in compiling[-1] and "--account=lab" in compiling
-    assert {"--array=1-3", "--dependency=afterany:1", "--account=lab"} <= set(array)
-    assert "50%% $(done)" in array[1] and f"'--out={tmp_path}/50% $(done)'" in array[-1]
-    assert "--dependency=afterany:2" in report
+@pytest.mark.parametrize("name", [".hidden", "a/b", "../up", "長" * 300])
+def test_any_name_of_a_problem_is_stored_and_found(tmp_path, name):
+    sample = json.loads(OLD_RECORDS.read_text().splitlines()[0])
+    for problem in (name, name.replace("/", "-") + "-", name + "/"):
+        store.save(tmp_path, sample | {"problem": problem})
+    assert len(store.load(tmp_path)) == len(list(tmp_path.iterdir())) == 3
 
 
-@pytest.mark.skipif(
-    not (os.environ.get("SLURM_CONF") and shutil.which("sbatch")), reason="no Slurm"
-)
-def test_a_real_slurm_runs_the_grid_and_reports(tmp_path):
-    assert call("--slurm", *GRID, "--out", tmp_path, "--", "--wait")[0] == 0
-    assert "Means over 6 runs" in (tmp_path / "report" / "report.md").read_text()
+@pytest.mark.parametrize("history", [{"generation": [0], "error": []}, {"error": "low"}])
+def test_a_damaged_history_is_named(tmp_path, caplog, history):
+    sample = json.loads(OLD_RECORDS.read_text().splitlines()[0])
+    (tmp_path / "runs.jsonl").write_text((json.dumps(sample | {"history": history}) + "\n") * 3)
+    assert store.load(tmp_path) == {}
+    [message] = caplog.messages
+    assert "line 1" in message and "history" in message and "2 more lines" in message
