@@ -123,7 +123,7 @@ def test_layout_changes_nothing(write, text):
         (".pla", ".i 1\n.o 1\n.type q\n1 1", "line 3: .type must"),
         (".pla", "11 1\n", "line 1: the keywords .i and .o"),
         (".pla", "", "ends without"),
-        (".pla", ".\0i\0", "line 1: this is not UTF-8"),
+        (".pla", ".\0i\0", "this is not text"),
         (".truth", "0110\n01\n", "line 2: 2 digits, not the 4"),
         (".truth", "011\n", "line 1: 3 digits"),
         (".truth", "0120\n", "line 1: '2'"),
