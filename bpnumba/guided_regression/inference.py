@@ -5,6 +5,7 @@ Standard errors are those of least squares linearised at the fit, on the rows th
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -66,9 +67,8 @@ def infer_named(
     """
     rows = weighted_rows(problem)
     problem = problem.take(rows)
-    model = Measurements(problem.target, problem.weights, noise).noise(
-        outputs(program, problem.inputs)
-    )
+    predictions = outputs(program, problem.inputs)
+    model = Measurements(problem.target, problem.weights, noise).noise(predictions)
     weights = fitting_weights(model, problem, noise)
     weights[model.outliers] = 0.0
     tape = differentiate(program, Rows(problem.inputs, problem.target, weights))
@@ -81,12 +81,17 @@ def infer_named(
     freedom = problem.tests - len(model.outliers) - rank
     misfit = math.hypot(*tape.residual.tolist())
     scale = misfit / math.sqrt(freedom) if freedom > 0 else math.inf
-    description = model.description
+    # The fit has absorbed some of the scatter, so the likeliest errors are too small.
+    absorbed = math.sqrt((freedom + rank) / max(freedom, 1))
+    unbiased = replace(model, level=model.level * absorbed, share=model.share * absorbed)
+    description = unbiased.description
     chi_squared = None
     if problem.weights is not None and noise != "relative":
-        chi_squared = misfit * misfit
+        squares = (np.sqrt(problem.weights) * (problem.target - predictions)) ** 2
+        chi_squared = float(np.delete(squares, model.outliers).sum())
+    if _follows_given_errors(model, problem, noise):
         description = f"{scale:.2g} times the given errors"
-        if freedom <= 0 or IMPLAUSIBLE < chdtrc(freedom, chi_squared) < 1 - IMPLAUSIBLE:
+        if freedom <= 0 or IMPLAUSIBLE < chdtrc(freedom, misfit * misfit) < 1 - IMPLAUSIBLE:
             scale = 1.0
             description = "the given errors"
     errors = np.where(np.isfinite(spreads), scale * spreads, math.inf)
@@ -116,11 +121,17 @@ def fitting_weights(model: Noise, problem: Problem, noise: str) -> np.ndarray:
     if noise == "absolute" and problem.weights is None:
         # Even where the fit is exact, and the model holds the errors of arithmetic.
         return np.full(problem.tests, 1 / (np.abs(problem.target).max() or 1.0))
-    if noise == "relative" or problem.weights is None:
+    if problem.weights is None or not _follows_given_errors(model, problem, noise):
         return model.weights.copy()
     weights = np.sqrt(problem.weights)
     weights[model.outliers] *= (model.weights * model.sigma)[model.outliers]
     return weights
+
+
+def _follows_given_errors(model: Noise, problem: Problem, noise: str) -> bool:
+    """Equal weights may be mere ones, so they give way to noise that grows with the value."""
+    grows = noise == "relative" or model.kind in ("proportional", "mixed")
+    return problem.weights is not None and not grows
 
 
 def _spreads(slopes: np.ndarray) -> tuple[np.ndarray, int]:

@@ -80,6 +80,9 @@ def test_projection_agrees_with_a_plain_solver():
         ("a*exp(-k*x) + b*exp(-m*x)", [1, 3, 5, 0.2], [5, 0.2, 1, 3]),
         ("a*exp(-(x - m)^2/s^2) + b*exp(-(x - n)^2/t^2)", [1, 7, 1, 3, 2, -2], [3, 2, 2, 1, 7, 1]),
         ("a + (b - a)/(1 + (x/k)^n)", [9, 1, 4, -2], [1, 9, 4, 2]),
+        ("a*exp(-x/s) + b*exp(-x/t)", [1, 3, 5, 0.2], [5, 0.2, 1, 3]),
+        ("a*sin(x/s) + b*sin(x/t)", [5, 0.2, 1, 3], [1, 3, 5, 0.2]),
+        ("a*k/(k - m)*(exp(-m*x) - exp(-k*x))", [10, 0.2, 2], [1, 2, 0.2]),
         ("a*exp(k*x)", [-2, -0.3], [-2, -0.3]),
     ],
 )
@@ -184,7 +187,7 @@ def test_a_formula_without_constants_is_only_judged():
         ("a/(x - 2)", "divides by zero where x is 2"),
         ("b + a/x", "infinite where x is 0"),
         ("b + a*log(x^2)", "infinite where x is 0"),
-        ("a*sqrt(-x^2 - b^2)", "no values of its constants"),
+        ("a*sqrt(-x^2 - b^2)", "undefined or overflows"),
         ("log(y) = a*x", "logarithm of the target, which is -2"),
         ("a + b*x + c*x^2 + d*x^3 + f*x^4", "5 constants .* 4 rows"),
     ],
@@ -200,3 +203,31 @@ def test_only_a_much_likelier_formula_is_clearly_better():
     found = infer(problem.parse("1.7 x0 square *"), problem)
     assert clearly_better(found, fit("a*x + b", x, problem.target))
     assert not clearly_better(found, fit("a*x^2 + b*x + c", x, problem.target))
+
+
+def test_a_slip_among_eight_rows_gets_no_pole_of_its_own():
+    x = np.geomspace(0.1, 30, 8)
+    y = 8 * x / (2 + x) + scatter(8, 0.06)
+    y[6] *= 10
+    found = fit("v*x/(k + x)", x, y)
+    assert found.outliers.tolist() == [6]
+    assert values(found) == pytest.approx([8, 2], rel=0.05)
+
+
+FORMS = ["a*x + b", "a*exp(-k*x) + c", "a*sin(w*x + p)", "a/(1 + (k/x)^n)", "sqrt(a - x)", "x^2"]
+
+
+@given(
+    st.sampled_from(FORMS),
+    st.lists(st.tuples(*[st.floats(allow_nan=False, allow_infinity=False)] * 2), min_size=1),
+    st.sampled_from(["auto", "absolute", "relative"]),
+)
+def test_any_finite_table_is_fitted_or_refused(text, rows, noise):
+    x, y = np.array(rows).T
+    try:
+        found = fit_form(read_formula(text, ["x"]), table(x, y), noise, Budget(effort=0.02), 0)
+    except InputError as error:
+        assert "formula" in str(error)
+    else:
+        assert np.isfinite(outputs(found.program, x[None])).all()
+        assert all(constant.error >= 0 for constant in found.constants.values())

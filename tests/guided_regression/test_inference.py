@@ -47,6 +47,12 @@ def test_equal_errors_are_known_errors_too():
     assert found.chi_squared == pytest.approx(np.sum((y - decay(X, 7.3, 0.9)) ** 2) / 0.01)
 
 
+def test_weights_of_one_change_no_standard_error():
+    y = measured(0.05 * decay(X, 7.3, 0.9))
+    weighted = inferred("7.3 -0.9 x0 * exp *", y, sigma=np.ones(40))
+    assert errors(weighted) == pytest.approx(errors(inferred("7.3 -0.9 x0 * exp *", y)))
+
+
 @pytest.mark.parametrize("sigma", [np.full(40, 0.05), 0.05 * decay(X, 7.3, 0.9)])
 def test_two_standard_errors_cover_the_truth_95_times_in_100(sigma):
     covered = []

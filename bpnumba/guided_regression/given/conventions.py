@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpnumba.guided_regression.given.form import Form, Node
+from bpnumba.guided_regression.given.form import Form
 from bpnumba.guided_regression.given.projection import Projection
 
 SAME_ERROR = 1e-6  # a share of the error
@@ -22,8 +22,9 @@ class Oddness(NamedTuple):
     turns: float  # of all the waves; evenly spaced rows cannot tell a wave from its aliases
     negative_inner: int  # widths, rates and frequencies
     negative_linear: int  # amplitudes
+    negative_differences: int  # of constants, as in ka - ke
     phases: float
-    order: list[float]  # of like terms, the slowest or the leftmost is first
+    order: list[float]  # like terms go by their first inner constant, and waves by frequency
 
 
 class Conventions:
@@ -35,9 +36,10 @@ class Conventions:
         self.inputs = projection.rows.inputs
         self.flips = [*self.form.groups, *combinations(self.form.nonlinear, 2)]
         self.swaps = _swaps(self.form)
-        divisions = [node for node in self.form.root.walk() if node.name == "%"]
-        divisors = [node.arguments[1] for node in divisions]
-        self.divisors = {node.constants[0] for node in divisors if _is_constant(node)}
+        self.periods = _periods(self.form)
+        self.differences = [
+            node for node in self.form.root.walk() if node.name == "-" and not node.columns
+        ]
 
     def plainest(self, rivals: np.ndarray) -> np.ndarray:
         """The conventional equal of the first of `rivals` [fit, constant], which may be another."""
@@ -87,12 +89,13 @@ class Conventions:
         phases = self._phases(constants)
         inner = [each for each in form.nonlinear if each not in phases]
         turns = sum(np.ptp(form.values(angle, self.inputs, constants)) for angle in form.angles)
-        # A period or a time constant divides, so the greater one is the slower.
-        rates = [1 / constants[i] if i in self.divisors else constants[i] for i in inner]
+        rates = [1 / constants[i] if i in self.periods else constants[i] for i in inner]
+        gaps = [form.values(node, self.inputs[:, :1], constants)[0] for node in self.differences]
         return Oddness(
             _rounded(turns),
             int(np.count_nonzero(constants[inner] < 0)),
             int(np.count_nonzero(constants[form.linear] < 0)),
+            sum(gap < 0 for gap in gaps),
             _rounded(sum(abs(constants[phase]) / half for phase, half in phases.items())),
             [_rounded(rate) for rate in rates],
         )
@@ -102,8 +105,10 @@ def _rounded(number: float) -> float:
     return float(f"{number:.{DIGITS}g}")
 
 
-def _is_constant(node: Node) -> bool:
-    return bool(node.constants) and not node.arguments
+def _periods(form: Form) -> set[int]:
+    """The constants that divide in an angle."""
+    divisions = [node for angle in form.angles for node in angle.walk() if node.name == "%"]
+    return {constant for node in divisions for constant in node.arguments[1].constants}
 
 
 def _swaps(form: Form) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:

@@ -29,11 +29,12 @@ STAGES = ((0.3, 4), (0.08, 8), (0.02, 30))
 REWEIGHTINGS = 4
 REFINING_STEPS = 15
 NEIGHBOURS = 4
+BY_NEIGHBOURS = 0.6  # the chance that a fresh round weights the rows by their neighbours alone
 SAME_FIT = 1e-3  # nats
 HOPELESS = 0.3  # nats a row behind the best, which reweighting will not make up
 # The search ends after so many rounds without a better fit.
-PATIENCE = 6
-PATIENCE_PER_CONSTANT = 5  # that is not linear
+PATIENCE = 8
+PATIENCE_PER_CONSTANT = 7  # that is not linear
 WORK_PER_JUDGEMENT = 200_000
 WORK_PER_JUDGED_ROW = 150
 
@@ -51,7 +52,7 @@ class Leader:
         self.nll = math.inf
         self.exact = False
         self.predictions = np.full(problem.tests, np.median(problem.target))
-        self.weights = self.weights_at(_neighbourly(form, problem))
+        self.weights = self.weights_at(self.predictions)
 
     def judge(self, predictions: np.ndarray) -> Noise:
         """The noise model for these `predictions`."""
@@ -107,14 +108,18 @@ def explore(leaders: list[Leader], budget: Budget, rng: np.random.Generator) -> 
     """
     form = leaders[0].form
     patience = PATIENCE + PATIENCE_PER_CONSTANT * len(form.nonlinear)
-    first_weights = [leader.weights for leader in leaders]
+    neighbourly = _neighbourly(form, leaders[0].problem)
     improved = 0
     for number in count():
         cycle, turn = divmod(number, len(leaders))
         guide = leaders[turn]
         afresh = cycle % 2 == 0 or len(form.nonlinear) < 2 or not guide.fits
-        # A wrong fit makes right rows look like outliers, so some rounds go by no fit at all.
-        weights = first_weights[turn] if cycle % 4 == 0 else guide.weights
+        if afresh and guide.noise != "absolute":
+            # A wrong fit hides outliers and makes false ones, so go by the neighbours too.
+            by_fit = guide.fits and rng.random() > BY_NEIGHBOURS
+            weights = _doubting(guide, guide.predictions if by_fit else neighbourly, rng)
+        else:
+            weights = guide.weights
         winner = _round(guide, weights, afresh, rng)
         if np.isfinite(winner.errors[0]):
             for leader in leaders:
@@ -145,6 +150,14 @@ def _round(guide: Leader, weights: np.ndarray, afresh: bool, rng: np.random.Gene
     for share, steps in STAGES:
         fits = projection.descend(fits.best(round(share * number)), steps)
     return fits.best(1)
+
+
+def _doubting(guide: Leader, predictions: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The weights that some predictions imply, with none for a row drawn by its misfit."""
+    weights = guide.weights_at(predictions)
+    misfit = np.cumsum((weights * (guide.problem.target - predictions)) ** 2)
+    weights[np.argmax(misfit >= rng.random() * misfit[-1])] = 0.0
+    return weights
 
 
 def _partly(guide: Leader, rng: np.random.Generator) -> np.ndarray:

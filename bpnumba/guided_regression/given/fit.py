@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -15,6 +16,7 @@ from bpnumba.guided_regression.given.exploring import Leader, explore, extreme_r
 from bpnumba.guided_regression.given.form import Form
 from bpnumba.guided_regression.given.projection import Linearised, Projection
 from bpnumba.guided_regression.inference import Inference, infer_named, weighted_rows
+from bpnumba.guided_regression.noise import Noise
 from bpnumba.problems import Problem
 from bpnumba.programs import Program
 
@@ -24,9 +26,17 @@ POLISHING_STEPS = 60
 POLISHING_TOLERANCE = 1e-14
 REWEIGHTINGS = 8
 SAME_WEIGHTS = 1e-4
-# In nats. Least squares is the custom for a known form, so other noise needs odds of 1,000 to 1.
-CLEAR_EVIDENCE = math.log(1000)
+# In nats. Least squares is the custom for a known form, so other noise needs odds of 200 to 1.
+CLEAR_EVIDENCE = math.log(200)
 NATS_PER_NODE = 2.5  # for choosing one of about a dozen symbols
+
+
+class Result(NamedTuple):
+    """Fitted constants, with the setting of the noise that they were fitted under."""
+
+    constants: np.ndarray
+    noise: str
+    model: Noise
 
 
 @np.errstate(all="ignore")  # most starts overflow somewhere
@@ -46,10 +56,10 @@ def fit_form(form: Form, problem: Problem, noise: str, budget: Budget, seed: int
     refuse_undefined(form, rows.inputs)
     limited = with_limits(form, rows.inputs)
     budget.keep(FINISHING_SHARE * budget.seconds)
-    constants, taken = _fit(limited, rows, noise, budget, np.random.default_rng(seed))
-    refuse_poles(form, rows, constants)
+    result = _fit(limited, rows, noise, budget, np.random.default_rng(seed))
+    refuse_poles(form, rows, result.constants)
     places = dict(zip(form.constants, limited.places))
-    inference = infer_named(limited.filled(constants), places, rows, taken)
+    inference = infer_named(limited.filled(result.constants), places, rows, result.noise)
     inference = inference._replace(outliers=counted[inference.outliers])
     if form.logarithm is None:
         return inference
@@ -95,8 +105,8 @@ def _exponentiated(inference: Inference, base: float, problem: Problem) -> Infer
 
 def _fit(
     form: Form, problem: Problem, noise: str, budget: Budget, rng: np.random.Generator
-) -> tuple[np.ndarray, str]:
-    """The best constants, and the setting of the noise that they were fitted under."""
+) -> Result:
+    """The best fit: by plain least squares, unless the noise is clearly of another kind."""
     settings = ["absolute", "auto"] if noise == "auto" else [noise]
     explored = problem
     if problem.tests > EXPLORED_ROWS:
@@ -108,21 +118,27 @@ def _fit(
     else:
         for leader in leaders:
             leader.fits.append(np.empty(0))
-    results = []
-    for leader in leaders:
-        if leader.fits:
-            conventions = Conventions(leader.projection(leader.weights))
-            whole = leader if explored is problem else Leader(form, problem, leader.noise, budget)
-            constants = _polished(whole, conventions.plainest(np.array(leader.fits)))
-            nll = whole.judge(whole.predict(constants)).nll
-            charge = CLEAR_EVIDENCE if leader.noise == "auto" else 0.0
-            results.append((nll + charge, leader.noise, constants))
-    if not results or not math.isfinite(min(results)[0]):
+    results = [_finished(leader, problem) for leader in leaders if leader.fits]
+    results = [result for result in results if math.isfinite(result.model.nll)]
+    if not results:
         raise InputError(
-            "no values of its constants were found that make the formula finite on every row"
+            "the formula is undefined or overflows on some row, for all constants that were tried"
         )
-    _, setting, constants = min(results)
-    return constants, setting
+    plain = results[0]
+    modelled = results[-1]
+    # Few rows can be fitted too well by chance once one is set aside, so only spare rows count.
+    rows = problem.tests - len(modelled.model.outliers)
+    evidence = (plain.model.nll - modelled.model.nll) * (rows - len(form.constants)) / rows
+    return modelled if evidence > CLEAR_EVIDENCE else plain
+
+
+def _finished(leader: Leader, problem: Problem) -> Result:
+    """A leader's fit in its conventional form, and polished on all the rows of a problem."""
+    constants = Conventions(leader.projection(leader.weights)).plainest(np.array(leader.fits))
+    if leader.problem is not problem:
+        leader = Leader(leader.form, problem, leader.noise, leader.budget)
+    constants = _polished(leader, constants)
+    return Result(constants, leader.noise, leader.judge(leader.predict(constants)))
 
 
 def _polished(leader: Leader, constants: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ PEAKS = 5
 # Of a peak's frequency. A squared wave shows at twice its own, and a harmonic may be strongest.
 MULTIPLES = (1.0, 1.0, 1.0, 1.0, 0.5, 0.5, 1 / 3, 2.0)
 SEEDED = 0.8  # the share of the starts that take a frequency from the periodogram
+PRODUCT = 0.3  # the share of those that take it from two peaks
 LEAST_POWER = 0.3  # an angle goes at least as this power of a constant that sets its frequency
 
 
@@ -37,10 +38,20 @@ def seed_frequencies(
             power = np.log2(_turn(form, angle, ends, doubled) / turn)
             seeded = (np.abs(power) > LEAST_POWER) & (rng.random(len(starts)) < SEEDED)
             if len(turns) and seeded.any():
-                wanted = rng.choice(turns, len(starts)) * rng.choice(MULTIPLES, len(starts))
+                wanted = _near_peaks(turns, len(starts), rng)
                 starts[seeded, constant] *= ((wanted / turn) ** (1 / power))[seeded]
                 free.remove(constant)
                 break
+
+
+def _near_peaks(peaks: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Frequencies that could cause these peaks, which come strongest first."""
+    chances = 1 / np.arange(1, len(peaks) + 1)
+    first, second = rng.choice(peaks, (2, count), p=chances / chances.sum())
+    # A product of two waves shows at their sum and at their difference.
+    factor = np.abs(first + rng.choice([-1, 1], count) * second) / 2
+    is_factor = (rng.random(count) < PRODUCT) & (factor > 0)
+    return np.where(is_factor, factor, first * rng.choice(MULTIPLES, count))
 
 
 def _turn(form: Form, angle: Node, ends: np.ndarray, starts: np.ndarray) -> np.ndarray:
