@@ -1,43 +1,220 @@
 """scikit-learn estimators that learn a small formula or rule."""
 
-from collections.abc import Mapping, Sequence
+import copy
+import html
+from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import check_array, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import (
+    check_array,
+    check_consistent_length,
+    check_random_state,
+    column_or_1d,
+    estimator_html_repr,
+)
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bpnumba.configs import configure
-from bpnumba.errors import InputError, lookup
-from bpnumba.export import source as exports
-from bpnumba.fitting.fit import Fit
+from bpnumba.errors import InputError
+from bpnumba.export import formats
+from bpnumba.export.text import text
+from bpnumba.fitting import measures
+from bpnumba.fitting.examples import Examples, Target
+from bpnumba.fitting.fit import Fit, Request, Result
+from bpnumba.fitting.instruction_sets import Named
+from bpnumba.inputs import typed_columns
+from bpnumba.kernels.clock import Clock
 from bpnumba.kernels.interpret import predictions
-from bpnumba.model import Model
+from bpnumba.model import MAX_SIZE, Constant, Model
 from bpnumba.settings import number
 
-MANY_ROWS = 100_000  # from here on, `predict` looks for NaN only in the columns that it reads
+MANY_ROWS = 100_000  # from here on, an array of numbers is worth the compiled interpreter
 
 
 class FrontEntry(NamedTuple):
+    """A model of the front."""
+
     size: int
     error: float  # on the fitted rows: the RMSE, or the share misclassified
     model: Model
 
 
-def _require_finite(column: np.ndarray, name: str) -> np.ndarray:
-    if len(bad := np.flatnonzero(~np.isfinite(column))):
-        raise InputError(
-            f"row {bad[0]} of column {name!r} is {'NaN' if np.isnan(column[bad[0]]) else 'inf'}: "
-            "drop the row, or put an imputer before this estimator"
-        )
-    return column
+class FrontList(list[FrontEntry]):
+    """The entries of a front, which show as a table."""
+
+    def _cells(self) -> list[tuple[str, str, str]]:
+        rows = [(str(each.size), f"{each.error:.4g}", text(each.model, True)) for each in self]
+        return [("size", "error", "model"), *rows]
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{size:>4}  {error:>9}  {model}" for size, error, model in self._cells())
+
+    def _repr_html_(self) -> str:
+        lines = []
+        for place, row in enumerate(self._cells()):
+            tag = "td" if place else "th"
+            cells = (f'<{tag} style="text-align: left">{html.escape(c)}</{tag}>' for c in row)
+            lines.append(f"<tr>{''.join(cells)}</tr>")
+        return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(lines)}</table>'
 
 
 class _Estimator(BaseEstimator):
+    max_time: float | None
+    random_state: Any
+    n_jobs: int | None
+    max_size: int | None
+    instructions: Named | None
+    config: str
+    settings: Mapping[str, Any] | None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _target(self, y: Any) -> Target:
+        raise NotImplementedError
+
+    def _request(self) -> Request:
+        raise NotImplementedError
+
+    def _common_request(self, changes: Mapping[str, Any]) -> Request:
+        changes = {**(self.settings or {}), **changes}
+        if self.max_time is not None:
+            changes["time"] = number("max_time", self.max_time, 0.001, 1e7)
+        max_size = None if self.max_size is None else number("max_size", self.max_size, 1, MAX_SIZE)
+        return Request(
+            settings=configure(self.config, changes),
+            seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
+            jobs=effective_n_jobs(self.n_jobs),
+            instructions=self.instructions,
+            max_size=max_size,
+        )
+
+    def _matrix(self, X: Any, reset: bool) -> np.ndarray:
+        """Numbers or dates."""
+        dates = isinstance(X, np.ndarray) and X.dtype.kind == "M"
+        dtype = None if dates else [np.float64, np.float32]
+        return validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)
+
+    def _columns(self, X: Any, reset: bool) -> dict[str, Any]:
+        """As they came. Only a DataFrame can hold text, or rows for a model that reads text."""
+        cells: Any
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            if not all(X.shape):
+                raise InputError(f"X has the shape {X.shape}, and needs a row and a column")
+            cells = [column for _, column in X.items()] if hasattr(X, "items") else X.get_columns()
+        elif not reset and any(entry.is_test or entry.since for entry in self.model_.inputs):
+            rows = X if hasattr(X, "dtype") else np.array(X, object)
+            cells = validate_data(self, rows, reset=False, dtype=None, ensure_all_finite=False).T
+        else:
+            cells = self._matrix(X, reset).T
+        numbered = (f"x{i}" for i in range(self.n_features_in_))
+        names = [str(name) for name in getattr(self, "feature_names_in_", numbered)]
+        return dict(zip(names, cells))
+
+    def _examples(self, X: Any, y: Any, sample_weight: Any) -> Examples:
+        if y is None:
+            raise InputError("this estimator requires y to be passed, but the target y is None")
+        columns = typed_columns(self._columns(X, reset=True))
+        target = self._target(y)
+        if (name := getattr(y, "name", None)) is not None:
+            target = target._replace(name=str(name))
+        rows = np.arange(len(target.values))
+        if sample_weight is not None:
+            weights = check_array(sample_weight, ensure_2d=False, dtype=float)
+            if weights.ndim > 1 or weights.min() < 0 or not weights.any():
+                raise InputError("sample weights must be one list, none negative and not all zero")
+            target = target._replace(weights=weights)
+            rows = np.flatnonzero(weights)
+        check_consistent_length(next(iter(columns.values())), target.values, target.weights)
+        return Examples(columns, target, rows)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Search for a model of `y`. If this fails, the estimator stays as it was.
+
+        X: an array of numbers, or a DataFrame, which may also hold text and dates. NaN is allowed.
+        y: the target of each row.
+        sample_weight: the weight of each row; for known errors, 1 / sigma**2.
+        """
+        clock = Clock()
+        draft = copy.copy(self)
+        fit = Fit(draft._examples(X, y, sample_weight), draft._request())
+        try:
+            with closing(fit.run(clock)) as steps:
+                for _ in steps:
+                    pass
+        except KeyboardInterrupt:
+            if fit.has_model:
+                self._adopt(draft, fit)
+            raise
+        self._adopt(draft, fit)
+        return self
+
+    def _adopt(self, draft: "_Estimator", fit: Fit) -> None:
+        draft._record(fit, fit.result())
+        self.__dict__ = draft.__dict__
+
+    def _record(self, fit: Fit, result: Result) -> None:
+        self.model_ = result.model
+        self.size_ = result.model.size
+        self.notes_ = fit.examples.notes
+        self.front_ = FrontList(
+            FrontEntry(each.size, measures.error(each, fit.measured), each)
+            for each in result.model.choices
+        )
+
+    def export(self, format: str = "text") -> str:
+        """The model in a `format`: text, python, sympy, latex or dot."""
+        check_is_fitted(self, "model_")
+        return formats.export(self.model_, format)
+
+    def sympy(self) -> Any:
+        """The model as a SymPy expression, with a symbol for each column."""
+        import sympy
+
+        return sympy.sympify(self.export("sympy"))
+
+    def _repr_html_(self) -> str:
+        shown = f"<pre>{html.escape(self.export())}</pre>" if hasattr(self, "model_") else ""
+        return shown + estimator_html_repr(self)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle = super()._repr_mimebundle_(**options)
+        if hasattr(self, "model_"):
+            bundle["text/plain"] += f"\n{self.export()}"
+        if "text/html" in bundle:
+            bundle["text/html"] = self._repr_html_()
+        return bundle
+
+
+class BPRegressor(RegressorMixin, _Estimator):
+    """Learns a formula for a numeric target.
+
+    max_time: wall seconds of search; by default a fixed amount of work, a few seconds.
+    random_state: without `max_time`, it alone decides the model.
+    n_jobs: worker processes; -1 is one for each core.
+    max_size: the most nodes that the chosen model may have.
+    instructions: text such as "+ - * / sqrt", or a list of names and `bpnumba.instruction`s.
+    config: "BPGPX", or one of the paper's configurations.
+    settings: changes to the configuration, such as {"effort": 10}.
+    formula: a form to fit, such as "vmax*x0/(k + x0)". Names that are no column are constants.
+    noise: "auto", "absolute" (plain least squares) or "relative".
+
+    docs/estimators.md lists what a fitted one holds.
+    """
+
+    # What a pickle of an earlier release lacks.
+    formula: str | None = None
+    noise = "auto"
+
     def __init__(
         self,
         max_time: float | None = None,
@@ -45,9 +222,11 @@ class _Estimator(BaseEstimator):
         random_state: Any = None,
         n_jobs: int | None = None,
         max_size: int | None = None,
-        instructions: str | None = None,
+        instructions: Named | None = None,
         config: str = "BPGPX",
         settings: Mapping[str, Any] | None = None,
+        formula: str | None = None,
+        noise: str = "auto",
     ) -> None:
         self.max_time = max_time
         self.random_state = random_state
@@ -56,125 +235,110 @@ class _Estimator(BaseEstimator):
         self.instructions = instructions
         self.config = config
         self.settings = settings
+        self.formula = formula
+        self.noise = noise
+
+    def _target(self, y: Any) -> Target:
+        y = check_array(y, ensure_2d=False, dtype=float, input_name="y")
+        return Target("y", column_or_1d(y, warn=True))
+
+    def _request(self) -> Request:
+        changes = {} if self.noise == "auto" else {"noise": self.noise}
+        return replace(self._common_request(changes), formula=self.formula)
+
+    def _record(self, fit: Fit, result: Result) -> None:
+        super()._record(fit, result)
+        self.noise_ = result.inference and result.inference.noise
+        self.chi_squared_ = result.inference and result.inference.chi_squared
+        self.outliers_ = result.outliers
+        if result.rival:
+            better = text(result.rival, brief=True)
+            self.notes_.append(f"the search found a clearly better formula: {better}")
 
     @property
-    def _names(self) -> list[str]:
-        numbered = (f"x{i}" for i in range(self.n_features_in_))
-        return list(map(str, getattr(self, "feature_names_in_", numbered)))
-
-    def _matrix(self, X: Any, reset: bool) -> np.ndarray:
-        return validate_data(self, X, reset=reset, dtype=float, ensure_all_finite=False)
-
-    def _columns(self, X: Any, reset: bool) -> dict[str, np.ndarray]:
-        """Only a DataFrame can hold text. Its missing text becomes "", which is no category."""
-        if reset:
-            frame = X.infer_objects() if hasattr(X, "infer_objects") else None
-            kinds = [] if frame is None else [dtype.kind for dtype in frame.dtypes]
-            self._text = [i for i, kind in enumerate(kinds) if kind == "O"]
-        if not self._text:
-            cells = list(self._matrix(X, reset).T)
-        else:
-            import pandas as pd
-
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            cells = [
-                np.where(column.isna(), "", np.asarray(column.astype(object), "T"))
-                if i in self._text
-                else column.to_numpy(float, na_value=np.nan)
-                for i, (_, column) in enumerate(pd.DataFrame(X).items())
-            ]
-        return {
-            name: _require_finite(column, name) if column.dtype == float else column
-            for name, column in zip(self._names, cells)
-        }
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Search for a model of y. X is an array, or a DataFrame, which may have text columns."""
-        if y is None:
-            raise InputError("this estimator requires y to be passed, but the target y is None")
-        changes = dict(self.settings or {})
-        if self.max_time is not None:
-            changes["time"] = number("max_time", self.max_time, 0.001, 1e7)
-        settings = configure(self.config, changes)
-        max_size = None if self.max_size is None else number("max_size", self.max_size, 1, 10**6)
-        columns, (target, labels) = self._columns(X, reset=True), self._target(y)
-        weights = None
-        if sample_weight is not None:
-            weights = check_array(sample_weight, ensure_2d=False, dtype=float)
-            if weights.ndim > 1 or weights.min() < 0 or not weights.any():
-                raise InputError("sample weights must be one list, none negative and not all zero")
-        check_consistent_length(next(iter(columns.values())), target, weights)
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        rows = np.random.default_rng(seed).permutation(len(target))
-        name = getattr(y, "name", None)
-        fit = Fit(columns, "y" if name is None else str(name), labels)
-        rows = rows if weights is None else rows[weights[rows] > 0]
-        examples = fit.examples(rows, target, weights)
-        jobs = effective_n_jobs(self.n_jobs)
-        try:
-            with closing(fit.run(examples, settings, self.instructions, seed, jobs)) as steps:
-                for _ in steps:
-                    pass
-        finally:  # after Ctrl-C, the estimator holds the best so far
-            if fit.candidates():
-                self.model_, front = fit.result(max_size)
-                self.size_, self.notes_, some = self.model_.size, fit.notes, examples.thinned()
-                self.front_ = [FrontEntry(each.size, some.error(each), each) for each in front]
-        return self
-
-    def _target(self, y: Any) -> tuple[np.ndarray, Sequence[str]]:
-        raise NotImplementedError
-
-    def _results(self, X: Any) -> np.ndarray:
+    def constants_(self) -> dict[str, Constant]:
+        """Each fitted constant of the model by name, as (value, standard error)."""
         check_is_fitted(self, "model_")
-        columns, model = self._columns(X, reset=False), self.model_
-        inputs = {i: model.inputs[i].read(columns) for i in model.used}
-        return model.evaluate(inputs, len(next(iter(columns.values()))))
-
-    def export(self, format: str = "text") -> str:
-        """The model as text, python, sympy, latex or dot."""
-        check_is_fitted(self, "model_")
-        return exports.FORMATS[lookup("format", format, exports.FORMATS)](self.model_)
-
-    def sympy(self) -> Any:
-        """The model as a SymPy expression, with a symbol for each column."""
-        import sympy
-
-        return sympy.sympify(self.export("sympy"))
-
-
-class BPRegressor(RegressorMixin, _Estimator):
-    """Learns a formula for a numeric target. docs/estimators.md lists the parameters."""
-
-    def _target(self, y: Any) -> tuple[np.ndarray, Sequence[str]]:
-        y = check_array(y, ensure_2d=False, dtype=float, input_name="y")
-        return column_or_1d(y, warn=True), ()
+        return self.model_.constants
 
     def predict(self, X: Any) -> np.ndarray:
+        """The formula's value for each row of `X`; NaN, with a warning, where it has none."""
         check_is_fitted(self, "model_")
-        if self._text:
-            return self._results(X)[0]
-        matrix, (program,) = self._matrix(X, reset=False), self.model_.programs
-        out, finite = predictions(program, matrix)
-        if not finite or (len(matrix) < MANY_ROWS and not np.isfinite(matrix).all()):
-            self._columns(X, reset=False)  # names the cell
-        return out
+        model = self.model_
+        if self._is_many_numbers(X):
+            out, plain = predictions(model.programs[0], self._matrix(X, reset=False))
+            if plain and np.isfinite(out).all():
+                return out
+        return model.predict(self._columns(X, reset=False))[model.outputs[0]]
+
+    def _is_many_numbers(self, X: Any) -> bool:
+        """Whether X is large, and its columns are the model's inputs as they stand."""
+        inputs = self.model_.inputs
+        if getattr(X, "shape", (0,))[0] < MANY_ROWS or len(inputs) != self.n_features_in_:
+            return False
+        if any(each.guard or each.takes_magnitude for each in self.model_.used_instructions):
+            return False
+        dtypes = X.dtypes if hasattr(X, "dtypes") else [X.dtype]
+        numbers = not any(entry.is_test or entry.since for entry in inputs)
+        return numbers and all(dtype == np.float64 for dtype in dtypes)
 
 
 class BPClassifier(ClassifierMixin, _Estimator):
-    """Learns a rule, or a score for each class, for a target of two or more classes."""
+    """Learns a rule, or a score for each class, for a target of two or more classes.
 
-    def _target(self, y: Any) -> tuple[np.ndarray, Sequence[str]]:
+    max_time, random_state, n_jobs, max_size, instructions, config, settings: as for `BPRegressor`.
+    class_weight: "balanced", a dict from classes to weights, or None. "auto" is "balanced" where
+        one class has 90% of the rows or more, and otherwise None.
+
+    docs/estimators.md lists what a fitted one holds.
+    """
+
+    class_weight: Any = "auto"  # which a pickle of an earlier release lacks
+
+    def __init__(
+        self,
+        max_time: float | None = None,
+        *,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        max_size: int | None = None,
+        instructions: Named | None = None,
+        config: str = "BPGPX",
+        settings: Mapping[str, Any] | None = None,
+        class_weight: Any = "auto",
+    ) -> None:
+        self.max_time = max_time
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.max_size = max_size
+        self.instructions = instructions
+        self.config = config
+        self.settings = settings
+        self.class_weight = class_weight
+
+    def _target(self, y: Any) -> Target:
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_classification_targets(y)
         self.classes_, places = np.unique(y, return_inverse=True)
-        return places, [str(label) for label in self.classes_]
+        return Target("y", places, [str(label) for label in self.classes_])
+
+    def _request(self) -> Request:
+        weights = self.class_weight
+        if isinstance(weights, Mapping):
+            labels = {label: str(label) for label in self.classes_}  # so that 1 finds 1.0
+            weights = {labels.get(key, str(key)): weight for key, weight in weights.items()}
+        return replace(self._common_request({}), class_weight=weights)
 
     def predict(self, X: Any) -> np.ndarray:
-        results = self._results(X)
-        return self.classes_[self.model_.classes(results)]
+        """The class of each row of `X`; None, with a warning, where the model has none."""
+        check_is_fitted(self, "model_")
+        places = self.model_.outcome_of(self._columns(X, reset=False)).places
+        if places.min() >= 0:
+            return self.classes_[places]
+        return np.array([*self.classes_.tolist(), None], object)[places]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each of `classes_`, for each row."""
-        results = self._results(X)
-        return self.model_.probabilities(results)
+        """The probability of each of `classes_` for each row of `X`, whatever the class weights."""
+        check_is_fitted(self, "model_")
+        chances = self.model_.predict_proba(self._columns(X, reset=False))
+        return np.column_stack(list(chances.values()))

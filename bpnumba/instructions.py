@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,9 +46,20 @@ def index_of(token: Any) -> Any:
 CONSTANT = token_of(-1)
 
 
+class Guard(NamedTuple):
+    """The result that a search gives an instruction where one of its arguments is 0."""
+
+    argument: int  # its place
+    result: int
+    remark: str
+
+
 @dataclass(frozen=True, eq=False)
 class Instruction:
-    """All that the package knows about one instruction. Its forms call the arguments a, b and c."""
+    """All that the package knows about one instruction.
+
+    Its forms call the arguments a, b and c; or A, B and C where they need no brackets.
+    """
 
     name: str
     arity: int
@@ -58,16 +69,21 @@ class Instruction:
     function: Callable[..., float] | None = None
     # Given the result r and the arguments, a tuple of the derivatives; or else they are measured.
     slopes: Callable[..., tuple[float, ...]] | None = None
-    # The same function as an expression over NumPy arrays, and in SymPy's syntax.
+    # How the function is protected, so that every program has a value.
+    guard: Guard | None = None
+    takes_magnitude: bool = False  # of its first argument
+    # Its forms in a user's model, where it is not protected and NaN stands for no value.
     numpy: str = ""
-    sympy: str = ""
+    sympy: str = ""  # with no Piecewise
+    sympy_condition: str = ""  # of a test: when it is 1
+    latex: str = ""
     # How a person writes it, if not as a call.
     infix: str = ""
     binding: int = ATOM
     own: bool = False  # a user's, which may have the name of one of ours
     token: int = 0  # given by the set that holds it
 
-    @cached_property
+    @property
     def identity(self) -> str:
         """A digest that changes if the name or the meaning does."""
         return identity((self.name, self.table, identity(self.function), identity(self.slopes)))
@@ -175,64 +191,71 @@ GATES = numbered(*LOGIC[:4])
 # fmt: off
 _ROWS = (
     Instruction("+", 2, function=lambda a, b: a + b, slopes=lambda r, a, b: (1.0, 1.0),
-                numpy="a + b", sympy="a + b", infix="{} + {}", binding=SUM),
+                numpy="a + b", sympy="a + b", latex="a + b", infix="{} + {}", binding=SUM),
     Instruction("-", 2, function=lambda a, b: a - b, slopes=lambda r, a, b: (1.0, -1.0),
-                numpy="a - b", sympy="a - b", infix="{} - {}", binding=SUM),
+                numpy="a - b", sympy="a - b", latex="a - b", infix="{} - {}", binding=SUM),
     Instruction("*", 2, function=lambda a, b: a * b, slopes=lambda r, a, b: (b, a),
-                numpy="a * b", sympy="a * b", infix="{}*{}", binding=PRODUCT),
+                numpy="a * b", sympy="a*b", latex=r"a \cdot b", infix="{}*{}", binding=PRODUCT),
     Instruction("%", 2, function=lambda a, b: 1.0 if b == 0 else a / b,
                 slopes=lambda r, a, b: (0.0, 0.0) if b == 0 else (1 / b, -r / b),
-                numpy="np.where(b == 0, 1.0, np.divide(a, b))",
-                sympy="Piecewise((1, Eq(b, 0)), (a / b, True))", infix="{}/{}", binding=PRODUCT),
+                guard=Guard(1, 1, "a/0 is 1"), numpy="np.where(b == 0, np.nan, np.divide(a, b))",
+                sympy="a/b", latex=r"\frac{A}{B}", infix="{}/{}", binding=PRODUCT),
     Instruction("sin", 1, function=lambda a: math.sin(a), slopes=lambda r, a: (math.cos(a),),
-                numpy="np.sin(a)", sympy="sin(a)"),
+                numpy="np.sin(a)", sympy="sin(A)", latex=r"\sin\left(A\right)"),
     Instruction("cos", 1, function=lambda a: math.cos(a), slopes=lambda r, a: (-math.sin(a),),
-                numpy="np.cos(a)", sympy="cos(a)"),
+                numpy="np.cos(a)", sympy="cos(A)", latex=r"\cos\left(A\right)"),
     Instruction("log", 1, function=lambda a: 0.0 if a == 0 else math.log(abs(a)),
                 slopes=lambda r, a: (0.0 if a == 0 else 1 / a,),
-                numpy="np.where(a == 0, 0.0, np.log(np.abs(a)))",
-                sympy="Piecewise((0, Eq(a, 0)), (log(Abs(a)), True))"),
+                guard=Guard(0, 0, "log(0) is 0"), takes_magnitude=True,
+                numpy="np.where(a == 0, np.nan, np.log(a))",
+                sympy="log(A)", latex=r"\ln\left(A\right)"),
     Instruction("exp", 1, function=lambda a: math.exp(a), slopes=lambda r, a: (r,),
-                numpy="np.exp(a)", sympy="exp(a)"),
+                numpy="np.exp(a)", sympy="exp(A)", latex=r"\exp\left(A\right)"),
     Instruction("neg", 1, function=lambda a: -a, slopes=lambda r, a: (-1.0,),
-                numpy="-a", sympy="-a", infix="-{}", binding=SIGN),
+                numpy="-a", sympy="-a", latex="-a", infix="-{}", binding=SIGN),
     # Beyond the paper.
     Instruction("sqrt", 1, function=lambda a: math.sqrt(abs(a)),
-                slopes=lambda r, a: (0.0 if a == 0 else r / (2 * a),),
-                numpy="np.sqrt(np.abs(a))", sympy="sqrt(Abs(a))"),
+                slopes=lambda r, a: (0.0 if a == 0 else r / (2 * a),), takes_magnitude=True,
+                numpy="np.sqrt(a)", sympy="sqrt(A)", latex=r"\sqrt{A}"),
     Instruction("square", 1, function=lambda a: a * a, slopes=lambda r, a: (2 * a,),
-                numpy="a * a", sympy="a**2", infix="{}^2", binding=POWER),
+                numpy="a * a", sympy="a**2", latex="{a}^{2}", infix="{}^2", binding=POWER),
     Instruction("pow", 2, function=lambda a, b: math.pow(abs(a), b),
                 slopes=lambda r, a, b: (0.0, 0.0) if a == 0 else (r * b / a, r * math.log(abs(a))),
-                numpy="np.power(np.abs(a), b)", sympy="Abs(a)**b", infix="|{}|^{}", binding=POWER),
+                takes_magnitude=True,
+                numpy="np.where(np.isnan(a + b) | (a == 0) & (b < 0), np.nan, np.power(a, b))",
+                sympy="a**b", latex="{a}^{B}", infix="{}^{}", binding=POWER),
     Instruction("<", 2, function=lambda a, b: 1.0 if a < b else 0.0,
                 slopes=lambda r, a, b: (0.0, 0.0),
-                numpy="np.where(a < b, 1.0, 0.0)", sympy="Piecewise((1, a < b), (0, True))",
-                infix="{} < {}", binding=LOOSEST),
+                numpy="np.where(np.isnan(a) | np.isnan(b), np.nan, a < b)",
+                sympy="(1 - Abs(sign(sign(B - (A)) - 1)))", sympy_condition="A < B",
+                latex=r"\left[A < B\right]", infix="{} < {}", binding=LOOSEST),
     Instruction("=", 2, function=lambda a, b: 1.0 if a == b else 0.0,
                 slopes=lambda r, a, b: (0.0, 0.0),
-                numpy="np.where(a == b, 1.0, 0.0)", sympy="Piecewise((1, Eq(a, b)), (0, True))",
-                infix="{} = {}", binding=LOOSEST),
+                numpy="np.where(np.isnan(a) | np.isnan(b), np.nan, a == b)",
+                sympy="(1 - Abs(sign(A - (B))))", sympy_condition="Eq(A, B)",
+                latex=r"\left[A = B\right]", infix="{} = {}", binding=LOOSEST),
     Instruction("if", 3, function=lambda a, b, c: b if a != 0 else c,
                 slopes=lambda r, a, b, c: (0.0, 1.0, 0.0) if a != 0 else (0.0, 0.0, 1.0),
-                numpy="np.where(a != 0, b, c)", sympy="Piecewise((c, Eq(a, 0)), (b, True))",
+                numpy="np.where(np.isnan(a), np.nan, np.where(a != 0, b, c))",
+                sympy="(Abs(sign(A))*(B) + (1 - Abs(sign(A)))*(C))",
+                latex=r"\begin{cases} B & \text{if } A \\ C & \text{otherwise} \end{cases}",
                 infix="if {} then {} else {}", binding=LOOSEST),
     Instruction("abs", 1, function=lambda a: abs(a), slopes=lambda r, a: (-1.0 if a < 0 else 1.0,),
-                numpy="np.abs(a)", sympy="Abs(a)"),
+                numpy="np.abs(a)", sympy="Abs(A)", latex=r"\left|A\right|"),
     Instruction("min", 2, function=lambda a, b: a if a < b or a != a else b,
                 slopes=lambda r, a, b: (1.0, 0.0) if a < b else (0.0, 1.0),
-                numpy="np.minimum(a, b)", sympy="Min(a, b)"),
+                numpy="np.minimum(a, b)", sympy="Min(A, B)", latex=r"\min\left(A, B\right)"),
     Instruction("max", 2, function=lambda a, b: a if a > b or a != a else b,
                 slopes=lambda r, a, b: (1.0, 0.0) if a > b else (0.0, 1.0),
-                numpy="np.maximum(a, b)", sympy="Max(a, b)"),
+                numpy="np.maximum(a, b)", sympy="Max(A, B)", latex=r"\max\left(A, B\right)"),
     Instruction("tanh", 1, function=lambda a: math.tanh(a), slopes=lambda r, a: (1 - r * r,),
-                numpy="np.tanh(a)", sympy="tanh(a)"),
+                numpy="np.tanh(a)", sympy="tanh(A)", latex=r"\tanh\left(A\right)"),
     Instruction("arcsin", 1, function=lambda a: math.asin(a),
                 slopes=lambda r, a: (1 / math.sqrt(1 - a * a) if abs(a) < 1 else 0.0,),
-                numpy="np.arcsin(a)", sympy="asin(a)"),
+                numpy="np.arcsin(a)", sympy="asin(A)", latex=r"\arcsin\left(A\right)"),
     Instruction("arctan", 1, function=lambda a: math.atan(a),
                 slopes=lambda r, a: (1 / (1 + a * a),),
-                numpy="np.arctan(a)", sympy="atan(a)"),
+                numpy="np.arctan(a)", sympy="atan(A)", latex=r"\arctan\left(A\right)"),
 )
 # fmt: on
 

@@ -1,51 +1,97 @@
-"""A fitted model and its file: a formula, a classifier, a circuit or a term of an algebra.
+"""A fitted model: a formula, a classifier, a circuit or a term of an algebra.
 
 A model is a list of programs over numbered variables. The inputs come first, and each program
 adds one more variable, which later programs may read: that is how gates are shared.
 """
 
-import json
-import math
-import re
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from bpnumba import protections
 from bpnumba.errors import InputError
-from bpnumba.inputs import Input
+from bpnumba.inputs import Input, read_inputs, read_places
 from bpnumba.instructions import (
     ARITHMETIC,
     CONSTANT,
     Instruction,
     InstructionSet,
-    numbered,
-    operation,
+    arity_of,
+    index_of,
 )
 from bpnumba.programs import Program
 from bpnumba.support.files import write_atomically
 
-FORMAT = 1
-MAX_BYTES = 64 << 20
-CELLS = 1 << 24  # variables times rows that are held at once
-# What the results mean. formula: numbers. rule: a row of `chances`. scores: one for each label,
-# and the highest wins. circuit, term: places in `labels`.
-KINDS = ("formula", "rule", "scores", "circuit", "term")
+BATCH_CELLS = 1 << 24  # variables times rows that are held at once
+LEAST_BATCH = 256  # rows
+GREATEST_BATCH = 1 << 15
+MAX_SIZE = 10**6  # that a user may ask for
+UNDEFINED = "the model has no value there, as with a division by zero or the logarithm of 0"
+
+
+class Constant(NamedTuple):
+    """A fitted number and its standard error, which is inf if the rows do not determine it."""
+
+    value: float
+    error: float
+
+
+class Estimate(NamedTuple):
+    """A named constant of a formula: the nodes that hold it, and its standard error."""
+
+    name: str
+    nodes: Sequence[int]
+    error: float
+
+
+class Outcome(NamedTuple):
+    """What a model makes of some rows."""
+
+    predictions: dict[str, np.ndarray]  # by output; NaN or "" where there is none
+    probabilities: dict[str, np.ndarray]  # by label, for a rule or scores
+    undefined: np.ndarray  # the rows that lack no input, and still have no prediction
+    places: np.ndarray = np.zeros(0, int)  # in the labels of a rule or scores, or -1
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """What `fit` finds. `Model.load` opens one, and `predict` applies it.
+
+    kind: what the results mean. "formula": numbers. "rule": a row of `chances`. "scores": one for
+        each label, and the highest wins. "circuit", "term": places in `labels`. "several": nothing,
+        for the model only gathers its `targets`.
+    inputs: how each of the first variables is read from a table.
+    outputs: the names of what it predicts.
+    programs: program i is variable len(inputs) + i. Arithmetic is plain, so a/0 is NaN.
+    results: the variable of each output; for scores, of each label.
+    instructions: the language of the programs.
+    labels: the classes, or the names of the discrete values.
+    chances: [leaf of a rule, label], among the weighted rows.
+    class_weights: what each label's rows weighed in the fit, if not all the same.
+    guarded: the names of the instructions that keep their guard at zero.
+    estimates: a formula's named constants.
+    front: the search's other models, by size.
+    targets: a model for each output, where they were fitted apart.
+    """
+
     kind: str
     inputs: Sequence[Input]
     outputs: Sequence[str]
-    programs: Sequence[Program]  # program i is variable len(inputs) + i
-    results: Sequence[int]  # the variable of each output; for scores, of each label
-    instructions: Sequence[Instruction] = ARITHMETIC
-    labels: Sequence[str] = ()  # the classes, or the names of the discrete values
-    chances: Sequence[Sequence[float]] = ()  # [leaf of a rule, label]
+    programs: Sequence[Program]
+    results: Sequence[int]
+    instructions: InstructionSet = ARITHMETIC
+    labels: Sequence[str] = ()
+    chances: Sequence[Sequence[float]] = ()
+    class_weights: Sequence[float] = ()
+    guarded: Sequence[str] = ()
+    estimates: Sequence[Estimate] = ()
+    front: Sequence["Model"] = ()
+    targets: Sequence["Model"] = ()
 
     @classmethod
     def discrete(
@@ -58,215 +104,227 @@ class Model:
         instructions: Sequence[Instruction],
         labels: Sequence[str] = (),
     ) -> "Model":
-        """A circuit or a term. A result may be a plain input, or a program made by `constant`.
+        """A model whose `kind` is "circuit" or "term", with its `inputs` given by name.
 
-        The instructions are `numbered`; their names are distinct words, unlike x0 or 1.
+        `outputs`, `programs`, `results`, `instructions` and `labels` are the fields of those names.
+        A result may be a plain input, or a program made by `constant`.
         """
-        labels = labels or [str(value) for value in range(len(np.asarray(instructions[0].table)))]
-        return cls(kind, [*map(Input, inputs)], outputs, programs, results, instructions, labels)
+        values = len(np.asarray(instructions[0].table))
+        labels = labels or [str(value) for value in range(values)]
+        entries = [Input(name) for name in inputs]
+        return cls(kind, entries, outputs, programs, results, InstructionSet(instructions), labels)
+
+    @classmethod
+    def gathering(cls, targets: Sequence["Model"]) -> "Model":
+        """One model that predicts what each of the `targets` does."""
+        if len(targets) == 1:
+            return targets[0]
+        outputs = [name for each in targets for name in each.outputs]
+        return cls("several", [], outputs, [], [], targets=targets)
 
     def having(self, programs: Sequence[Program], **changes: Any) -> "Model":
-        """The same names, with programs that each give a result."""
+        """The same names, with `programs` that each give a result, and any other `changes`."""
         results = range(len(self.inputs), len(self.inputs) + len(programs))
-        return replace(self, programs=programs, results=results, **changes)
+        plain = replace(self, programs=programs, results=results, estimates=(), front=())
+        return replace(plain, **changes)
 
     @property
+    def parts(self) -> Sequence["Model"]:
+        """The model of each target, which is this one unless there are several."""
+        return self.targets or [self]
+
+    @cached_property
     def size(self) -> int:
         """All nodes of all programs, variables and constants included."""
-        return sum(map(len, self.programs))
+        count = protections.nodes_of if self.instructions.is_arithmetic else len
+        return sum(count(program) for part in self.parts for program in part.programs)
+
+    @cached_property
+    def tokens(self) -> np.ndarray:
+        """The distinct tokens of the programs."""
+        return np.unique(np.concatenate([np.zeros(0, int), *(p.code for p in self.programs)]))
 
     @cached_property
     def used(self) -> list[int]:
         """The inputs that the model reads."""
-        tokens = np.concatenate([4 * np.array(self.results), *(p.code for p in self.programs)])
-        read = np.unique(tokens[tokens & 3 == 0] >> 2).tolist()
-        return [variable for variable in read if 0 <= variable < len(self.inputs)]
+        read = {*index_of(self.tokens[arity_of(self.tokens) == 0]).tolist(), *self.results}
+        return sorted(int(variable) for variable in read if 0 <= variable < len(self.inputs))
+
+    @property
+    def used_instructions(self) -> list[Instruction]:
+        """The instructions that the programs hold."""
+        return [each for each in self.instructions if each.token in self.tokens]
 
     @property
     def columns(self) -> list[str]:
         """The columns that `predict` needs."""
-        pairs = ((self.inputs[i].column, self.inputs[i].matches) for i in self.used)
-        return list(dict.fromkeys(name for pair in pairs for name in pair if name is not None))
+        entries = [part.inputs[i] for part in self.parts for i in part.used]
+        return list(dict.fromkeys(name for entry in entries for name in entry.columns))
+
+    @property
+    def constants(self) -> dict[str, Constant]:
+        """A formula's fitted constants by name, each with its standard error."""
+        return {
+            each.name: Constant(float(self.programs[0].numbers[each.nodes[0]]), each.error)
+            for each in self.estimates
+        }
+
+    @property
+    def choices(self) -> list["Model"]:
+        """This model and the others of its front, by size."""
+        return sorted([*self.front, replace(self, front=())], key=lambda each: each.size)
+
+    def of_size(self, size: int) -> "Model":
+        """The largest model of the front with at most `size` nodes, for each target."""
+        if self.targets:
+            return Model.gathering([each.of_size(size) for each in self.targets])
+        small = [each for each in self.choices if each.size <= size]
+        if not small:
+            sizes = ", ".join(str(each.size) for each in self.choices)
+            raise InputError(f"no model has {size} nodes or fewer; the sizes are {sizes}")
+        return small[-1].runnable()
+
+    def runnable(self) -> "Model":
+        """This model, or an error if it needs a user's instruction that was not supplied."""
+        for each in (each for part in self.parts for each in part.used_instructions):
+            if each.function is None and each.table is None:
+                raise InputError(
+                    f"the model needs your own instruction {each.name!r}: supply it with "
+                    "--instructions FILE.py:NAME, or Model.load(path, instructions=[...])"
+                )
+        return self
 
     def evaluate(self, inputs: Any, rows: int) -> np.ndarray:
-        """The results [result, row], given `inputs[i]` for each input that is used."""
-        dtype = float if self.instructions is ARITHMETIC else np.uint8
+        """The results [result, row] on so many `rows`, given `inputs[i]` for each used input."""
+        dtype = np.float64 if self.instructions.is_arithmetic else np.uint8
         out = np.empty((len(self.results), rows), dtype)
-        batch = min(max(CELLS // max(len(self.programs), 1), 256), 1 << 15)
+        batch = min(max(BATCH_CELLS // max(len(self.programs), 1), LEAST_BATCH), GREATEST_BATCH)
+        apply = partial(protections.apply, guarded=self.guarded)
         with np.errstate(all="ignore"):
             for start in range(0, rows, batch):
                 values = {i: inputs[i][start : start + batch] for i in self.used}
                 for i, program in enumerate(self.programs, len(self.inputs)):
-                    values[i] = program.fold(values.__getitem__, dtype, _apply)
+                    values[i] = program.fold(values.__getitem__, dtype, apply)
                 for row, result in zip(out, self.results):
                     row[start : start + batch] = values[result]
         return out
 
-    def probabilities(self, results: np.ndarray) -> np.ndarray:
-        """[row, label], from what `evaluate` gave for a rule or for scores."""
-        if self.kind == "rule":
-            return np.array(self.chances)[results[0].astype(int)]
-        with np.errstate(all="ignore"):
-            best = results.max(axis=0)
-            odds = np.where(results == best, 1.0, np.exp(results - best))
-            return (odds / odds.sum(axis=0)).T
-
     def classes(self, results: np.ndarray) -> np.ndarray:
-        """Each row's place in `labels`, from what `evaluate` gave for a rule or for scores."""
+        """Each row's place in `labels`, or -1 for none, from the `results` of a rule or scores."""
+        known = np.isfinite(results).all(axis=0)
         if self.kind == "rule":
-            return np.argmax(self.chances, axis=1)[results[0].astype(int)]
-        return results.argmax(axis=0)
+            leaves = np.where(known, results[0], 0).astype(int)
+            return np.where(known, np.argmax(self.chances, axis=1)[leaves], -1)
+        return np.where(known, results.argmax(axis=0), -1)
+
+    @np.errstate(all="ignore")
+    def probabilities(self, results: np.ndarray) -> np.ndarray:
+        """[row, label] from the `results` of a rule or scores, with the class weights undone."""
+        known = np.isfinite(results).all(axis=0)
+        if self.kind == "rule":
+            odds = np.array(self.chances)[np.where(known, results[0], 0).astype(int)]
+        else:
+            odds = np.exp(results - results.max(axis=0)).T
+        if len(self.class_weights):
+            odds = odds / self.class_weights
+        if len(self.class_weights) or self.kind == "scores":
+            odds = odds / odds.sum(axis=1, keepdims=True)
+        return np.where(known[:, None], odds, np.nan)
+
+    def outcome(self, values: Mapping[int, np.ndarray], rows: int) -> Outcome:
+        """What one target's model makes of so many `rows`, given the `values` of each used input.
+
+        A row with a NaN among them gets no prediction.
+        """
+        results = self.evaluate(values, rows)
+        complete = np.ones(rows, bool)
+        if not self.instructions.is_arithmetic:
+            return Outcome(dict(zip(self.outputs, np.array(self.labels)[results])), {}, ~complete)
+        for i in self.used:
+            complete &= ~np.isnan(values[i])
+        defined = np.isfinite(results).all(axis=0)
+        results[:, ~(complete & defined)] = np.nan
+        undefined = complete & ~defined
+        if self.kind == "formula":
+            return Outcome({self.outputs[0]: results[0]}, {}, undefined)
+        places = self.classes(results)
+        labels = np.array([*self.labels, ""])[places]
+        probabilities = dict(zip(self.labels, self.probabilities(results).T))
+        return Outcome({self.outputs[0]: labels}, probabilities, undefined, places)
 
     def predict(self, table: Any) -> dict[str, np.ndarray]:
-        """Each output's column, for a DataFrame or a dict of columns. Labels come as text."""
+        """Each output's column for a `table`: a DataFrame, or a dict of columns.
+
+        Labels come as text. A row with no prediction gets NaN or "", and a warning says why.
+        """
+        outcomes = [part.outcome_of(table) for part in self.parts]
+        return {name: column for each in outcomes for name, column in each.predictions.items()}
+
+    def predict_proba(self, table: Any) -> dict[str, np.ndarray]:
+        """The probability of each label, for each row of a `table`."""
+        if self.kind not in ("rule", "scores"):
+            raise InputError("only a model of one target's classes gives probabilities")
+        return self.outcome_of(table).probabilities
+
+    def outcome_of(self, table: Any) -> Outcome:
+        """What one target's model makes of a `table`, with a warning for rows that get nothing."""
         for name in self.columns:
             if name not in table:
                 raise InputError(f"the model needs the column {name!r}")
         rows = len(table[next(iter(self.columns or table))])
-        results = self.evaluate({i: self._read(self.inputs[i], table) for i in self.used}, rows)
-        if self.kind in ("rule", "scores"):
-            results = self.classes(results)[None]
-        return dict(zip(self.outputs, np.array(self.labels)[results] if self.labels else results))
-
-    def _read(self, entry: Input, table: Any) -> np.ndarray:
-        if self.instructions is ARITHMETIC:
-            values = entry.read(table)
-        else:
-            cells = np.asarray(table[entry.column], "T")
-            values = np.full(len(cells), np.nan)
-            for value, label in enumerate(self.labels):
-                values[cells == label] = value
-        if len(bad := np.flatnonzero(~np.isfinite(values))):
-            wanted = "a number" if self.instructions is ARITHMETIC else " or ".join(self.labels)
-            raise InputError(f"data row {bad[0] + 1} of column {entry.column!r} is not {wanted}")
-        return values if self.instructions is ARITHMETIC else values.astype(np.uint8)
+        entries = [self.inputs[i] for i in self.used]
+        values: Any = []
+        if not self.instructions.is_arithmetic:
+            values = [read_places(entry.column, table, self.labels) for entry in entries]
+        elif entries:
+            values = read_inputs(entries, table)
+        outcome = self.outcome(dict(zip(self.used, values)), rows)
+        for entry, column in zip(entries, values):
+            _warn(np.isnan(column), f"column {entry.column!r} is missing there")
+        _warn(outcome.undefined, UNDEFINED)
+        return outcome
 
     def to_json(self) -> str:
-        operations = [
-            {"name": each.name, "table": each.table.tolist(), "infix": each.infix}
-            for each in self.instructions
-            if each.table is not None
-        ]
-        lists = {
-            "inputs": [
-                {k: v for k, v in i._asdict().items() if v is not None} for i in self.inputs
-            ],
-            "outputs": list(self.outputs),
-            "labels": list(self.labels),
-            "operations": operations,
-            "programs": [str(program) for program in self.programs],
-            "results": [int(result) for result in self.results],
-            "chances": np.asarray(self.chances).tolist(),
-        }
-        lines = [f'"format": {FORMAT}', f'"kind": "{self.kind}"']
-        lines += [f'"{name}": {json.dumps(value)}' for name, value in lists.items()]
-        return "{\n " + ",\n ".join(lines) + "\n}\n"
+        """The text of the model's file."""
+        from bpnumba import model_file  # which imports this module
+
+        return model_file.to_text(model_file.stored(self))
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> "Model":
-        try:
-            return _build(json.loads(text))
-        except KeyError as error:
-            raise InputError(f"the model lacks its {error}") from None
-        except (ValueError, TypeError, OverflowError, RecursionError) as error:
-            raise InputError(f"not a model that this release can read: {error}") from None
+    def from_json(cls, text: str | bytes, instructions: Iterable[Instruction] = ()) -> "Model":
+        """The model whose file holds `text`, given any of your own `instructions` that it names."""
+        from bpnumba import model_file
+
+        return model_file.parse(text, instructions)
 
     def save(self, path: str | Path) -> None:
+        """Write the model's file at `path`."""
         write_atomically(Path(path), self.to_json().encode())
 
     @classmethod
-    def load(cls, path: str | Path) -> "Model":
-        with open(path, "rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        try:
-            _require(len(content) <= MAX_BYTES, f"a model has at most {MAX_BYTES >> 20} MB")
-            return cls.from_json(content)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+    def load(cls, path: str | Path, instructions: Iterable[Instruction] = ()) -> "Model":
+        """The model at `path`, given any of your own `instructions` that it names."""
+        from bpnumba import model_file
+
+        return model_file.read(Path(path), instructions)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the file's text, so that later releases open it too."""
-        return Model.from_json, (self.to_json(),)
+        members = [each for part in self.parts for each in part.instructions]
+        own = [each for each in members if each.own and each.function]
+        return Model.from_json, (self.to_json(), own)
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} of size {self.size} for {', '.join(self.outputs)}>"
 
 
 def constant(value: float, instructions: Sequence[Instruction] = ARITHMETIC) -> Program:
-    return Program(
-        np.array([CONSTANT], np.int32), np.array([float(value)]), InstructionSet(instructions)
-    )
+    """The program that is only this `value`, in the language of these `instructions`."""
+    code = np.array([CONSTANT], np.int32)
+    return Program(code, np.array([float(value)]), InstructionSet(instructions))
 
 
-@cache
-def in_numpy(instruction: Instruction) -> Callable[..., Any]:
-    """The very expression that the Python export writes. It is the package's, never a file's."""
-    return eval(f"lambda a, b=0, c=0: {instruction.numpy}", {"np": np})
-
-
-def _apply(instruction: Instruction, arguments: list[Any]) -> Any:
-    if instruction.table is None:
-        return in_numpy(instruction)(*arguments)
-    return instruction.table[tuple(arguments)]
-
-
-def _require(holds: Any, complaint: str) -> None:
-    if not holds:
-        raise InputError(complaint)
-
-
-def _list_of(kind: type, stored: dict[str, Any], name: str) -> list[Any]:
-    items = stored[name]
-    sound = isinstance(items, list) and all(type(item) is kind for item in items)
-    _require(sound, f"its {name} are malformed")
-    return items
-
-
-def _input(stored: dict[str, Any]) -> Input:
-    entry = Input(**stored)
-    sound = isinstance(entry.column, str) and all(isinstance(t, str | None) for t in entry[1:3])
-    _require(sound and math.isfinite(entry.fill or 0), "its inputs are malformed")
-    return entry if entry.fill is None else entry._replace(fill=float(entry.fill))
-
-
-def _operation(stored: dict[str, Any], values: int) -> Instruction:
-    name, table, infix = stored["name"], np.array(stored["table"]), stored["infix"]
-    _require(re.fullmatch(r"(?!x?[0-9]+$)\S+", name), f"{name!r} cannot name an operation")
-    square = 1 <= table.ndim <= 3 and set(table.shape) == {values} and table.dtype.kind == "i"
-    _require(square and 0 <= table.min() <= table.max() < values, f"{name} has a malformed table")
-    form = r"\{\}".join(["[^{}]*"] * (table.ndim + 1))
-    _require(re.fullmatch(f"|{form}", infix), f"{name} has a malformed infix form")
-    return operation(name, table, infix)
-
-
-def _build(stored: Any) -> Model:
-    _require(isinstance(stored, dict), "it is not a JSON object")
-    _require(stored["format"] == FORMAT, f"its format is {stored['format']!r}, not {FORMAT}")
-    kind, labels = stored["kind"], _list_of(str, stored, "labels")
-    _require(kind in KINDS, f"its kind is not one of {', '.join(KINDS)}")
-    _require(bool(labels) == (kind != "formula"), "its labels do not suit its kind")
-    inputs = [_input(each) for each in _list_of(dict, stored, "inputs")]
-    instructions, constants = ARITHMETIC, {}
-    if discrete := kind in ("circuit", "term"):
-        operations = _list_of(dict, stored, "operations")
-        instructions = numbered(*(_operation(each, len(labels)) for each in operations))
-        _require(instructions and len(labels) <= 256, "it needs operations on 256 values or fewer")
-        constants = {f"{value}.0": constant(value, instructions) for value in range(len(labels))}
-    programs = [
-        constants.get(text) or Program.parse(text, variables, instructions)
-        for variables, text in enumerate(_list_of(str, stored, "programs"), len(inputs))
-    ]
-    outputs, results = _list_of(str, stored, "outputs"), _list_of(int, stored, "results")
-    _require(len(outputs) == 1 or (outputs and discrete), "it has the wrong number of outputs")
-    _require(len(results) == len(labels if kind == "scores" else outputs), "its results are amiss")
-    _require(0 <= min(results) <= max(results) < len(inputs) + len(programs), "a result is unknown")
-    chances = np.array(stored["chances"] if kind == "rule" else [], float)
-    if kind == "rule":
-        shaped = chances.shape[1:] == (len(labels),) and np.all((chances >= 0) & (chances <= 1))
-        _require(shaped and results == [len(inputs) + len(programs) - 1], "its rule is malformed")
-        _require(programs and _ends_in_leaves(programs[-1], len(chances)), "a leaf is unknown")
-    return Model(kind, inputs, outputs, programs, results, instructions, labels, chances.tolist())
-
-
-def _ends_in_leaves(rule: Program, leaves: int) -> bool:
-    def branch(instruction: Instruction, sound: list[bool]) -> bool:
-        return instruction.name == "if" and sound[1] and sound[2]
-
-    return rule.fold(lambda _: False, lambda n: n.is_integer() and 0 <= n < leaves, branch)
+def _warn(rows: np.ndarray, cause: str) -> None:
+    if rows.any():
+        where = f"data row {rows.argmax() + 1} ({rows.sum():,} in all)"
+        warnings.warn(f"no prediction for {where}: {cause}", RuntimeWarning, stacklevel=4)

@@ -4,24 +4,21 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from bpnumba.errors import InputError
 from bpnumba.instructions import (
     ARITHMETIC,
-    ATOM,
     CONSTANT,
-    LOOSEST,
-    POWER,
-    SIGN,
     Instruction,
     InstructionSet,
     arity_of,
     index_of,
     token_of,
 )
+from bpnumba.notation import Phrase, infix, number_phrase
 
 T = TypeVar("T")
 
@@ -116,17 +113,8 @@ class Program:
     def readable(self, names: Sequence[str] | None = None) -> str:
         """Infix text, with the variables' `names` and every constant in full."""
         return self.fold(
-            lambda i: Phrase(names[i] if names else f"x{i}", ATOM),
-            lambda number: Phrase(repr(number).removesuffix(".0"), SIGN if number < 0 else ATOM),
-            _infix,
+            lambda i: Phrase(names[i] if names else f"x{i}"), number_phrase, infix
         ).text
-
-
-class Phrase(NamedTuple):
-    """The text of a subprogram, and how tightly its outermost instruction binds."""
-
-    text: str
-    binding: int
 
 
 def is_number(word: str) -> bool:
@@ -135,17 +123,3 @@ def is_number(word: str) -> bool:
         return math.isfinite(float(word))
     except ValueError:
         return False
-
-
-def _infix(instruction: Instruction, arguments: list[Phrase]) -> Phrase:
-    binding = instruction.binding
-    if not instruction.infix:
-        return Phrase(f"{instruction.name}({', '.join(each.text for each in arguments)})", ATOM)
-    texts = []
-    for i, argument in enumerate(arguments):
-        # Sums and products read from the left, and bars are brackets already.
-        chained = argument.binding == binding and LOOSEST < binding < SIGN
-        barred = binding == POWER and instruction.infix.startswith("|")
-        bare = argument.binding > binding or (i == 0 and (chained or barred))
-        texts.append(argument.text if bare else f"({argument.text})")
-    return Phrase(instruction.infix.format(*texts), binding)

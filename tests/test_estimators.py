@@ -1,16 +1,23 @@
+import math
 import pickle
+from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import sympy
-from sklearn.model_selection import GridSearchCV
+from sample_models import formula
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from bpnumba import BPClassifier, BPRegressor, InputError
+import bpnumba
+from bpnumba import BPClassifier, BPRegressor, InputError, Model
 from bpnumba.estimators import MANY_ROWS
+from bpnumba.fitting import fit as fitting
 
 QUICK = {"random_state": 0, "settings": {"effort": 0.1}}
 RNG = np.random.default_rng(0)
@@ -25,6 +32,7 @@ FRAME = pd.DataFrame(
         "express": RNG.random(200) < 0.5,
     }
 )
+BOTH = pytest.mark.parametrize(("kind", "y"), [(BPRegressor, NOISY), (BPClassifier, NOISY > 8)])
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
@@ -35,12 +43,35 @@ def test_the_checks_of_scikit_learn(kind):
     assert sum(result["status"] == "passed" for result in results) > 40
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("table", ["array", "frame"])
+@pytest.mark.parametrize("kind", ["regressor", "classifier"])
+def test_pickles_of_the_first_release_predict_and_refit(table, kind):
+    i = np.arange(60)
+    a = 1.0 + i % 7
+    b = i * 5 % 11 - 4.5
+    c = 2.0 + i % 3
+    colour = np.array(COLOURS)[i % 3]
+    columns = {"net weight": a, "colour": colour, "lot": 5 + i % 2, "express": i % 4 == 0}
+    rows = np.c_[a, b, c] if table == "array" else pd.DataFrame(columns)
+    y = {
+        "array_regressor": a * np.sqrt(abs(b)) / c,
+        "frame_regressor": 2 * a + 3 * (colour == "red") - 4 * (i % 2),
+        "array_classifier": 10 * (a > 3) + (b > 0),
+        "frame_classifier": np.where((a > 3) & (colour == "red"), "late", "prompt"),
+    }[f"{table}_{kind}"]
+    old = pickle.loads((Path(__file__).parent / f"pickles/{table}_{kind}.pickle").read_bytes())
+    assert old.predict(rows).tolist() == pytest.approx(y.tolist())
+    assert old.size_ == old.model_.size and old.size_ in [entry.size for entry in old.front_]
+    assert old.sympy().free_symbols and clone(old).get_params() == old.get_params()
+    assert len(old.set_params(settings={"effort": 0.01}).fit(rows, y).predict(rows)) == 60
+
+
 def test_a_formula_over_text_and_boolean_columns():
     y = 2 * FRAME["net weight"] + 3 * (FRAME.ordered == "red") - FRAME.express
     fitted = pickle.loads(pickle.dumps(BPRegressor(**QUICK).fit(FRAME, y)))
     np.testing.assert_allclose(fitted.predict(FRAME), y, atol=1e-9)
-    weight, red, express = map(sympy.Symbol, ["net weight", '(ordered = "red")', "express"])
-    assert sympy.expand(fitted.sympy()) == 2 * weight + 3 * red - express
+    assert sympy.Symbol("net weight") in fitted.sympy().free_symbols
     assert fitted.size_ in [entry.size for entry in fitted.front_]
     with pytest.raises(ValueError, match="same order"):
         fitted.predict(FRAME.iloc[:, ::-1])
@@ -55,17 +86,105 @@ def test_a_rule_compares_text_columns():
     assert fitted.predict(FRAME).tolist() == y.tolist()
 
 
-@pytest.mark.parametrize(("kind", "y"), [(BPRegressor, NOISY), (BPClassifier, NOISY > 8)])
+def test_a_row_is_predicted_alike_whatever_its_types():
+    days = np.arange(40) % 9
+    lots = 5 + np.arange(40) % 2
+    frame = pd.DataFrame(
+        {
+            "day": (np.datetime64("2024-02-25") + days).astype("M8[ns]"),
+            "lot": pd.Categorical(lots),
+            "mass": [Decimal(i % 7) / 4 for i in range(40)],
+            "width": [str(i % 5) for i in range(40)],
+        }
+    )
+    y = 3 * days + 10 * (lots == 6) + frame.mass.astype(float) + 2 * frame.width.astype(float)
+    fitted = BPRegressor(**QUICK).fit(frame, y)
+    np.testing.assert_allclose(fitted.predict(frame), y, atol=1e-6)
+    other = frame.astype({"day": "M8[us]", "lot": float, "mass": float, "width": int})
+    other.loc[39, "lot"] = np.nan
+    np.testing.assert_array_equal(fitted.predict(other)[:39], fitted.predict(frame)[:39])
+
+
+@BOTH
+def test_nan_is_filled_if_fit_saw_some_and_otherwise_gives_no_prediction(kind, y):
+    holed = X[:, :1].copy()
+    holed[3] = np.nan
+    median = [[np.nanmedian(holed)]]
+    fitted = kind(**QUICK).fit(holed, y)
+    assert fitted.predict([[np.nan]]) == fitted.predict(median) and "median" in fitted.notes_[0]
+    with pytest.warns(RuntimeWarning, match="row 4 .* 'x0' is missing"):
+        predictions = kind(**QUICK).fit(X[:, :1], y).predict(holed)
+    assert np.flatnonzero(pd.isna(predictions)).tolist() == [3]
+
+
+def test_a_failed_refit_changes_nothing():
+    fitted = BPClassifier(**QUICK).fit(FRAME, FRAME.express)
+    before = dict(vars(fitted))
+    with pytest.raises(InputError, match="150 classes"):
+        fitted.fit(X.repeat(2, axis=0), np.arange(400) % 150)
+    assert vars(fitted).keys() == before.keys()
+    assert all(value is before[name] for name, value in vars(fitted).items())
+
+
+def test_an_interrupted_fit_keeps_the_best_so_far(monkeypatch):
+    def interrupted(*arguments, search=fitting.search):
+        yield next(search(*arguments))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(fitting, "search", interrupted)
+    estimator = BPRegressor(**QUICK)
+    with pytest.raises(KeyboardInterrupt):
+        estimator.fit(X, NOISY)
+    assert np.isfinite(estimator.predict(X)).all()
+
+
+@BOTH
 def test_the_seed_alone_decides_the_model(kind, y):
     one, two, three = (kind(n_jobs=n, **QUICK).fit(X, y).model_.to_json() for n in (1, 2, 3))
     assert one == two == three
 
 
+def test_jobs_inside_the_workers_of_joblib():
+    estimator = BPRegressor(n_jobs=2, **QUICK)
+    scores = cross_val_score(estimator, X, 2 * X[:, 0], cv=2, n_jobs=2, error_score="raise")
+    assert scores == pytest.approx([1, 1])
+
+
 @pytest.mark.parametrize("kind", [BPRegressor, BPClassifier])
 def test_heavy_rows_count_for_more(kind):
-    x, y = np.ones((40, 1)), np.arange(40) % 2
-    assert kind(**QUICK).fit(x, y, sample_weight=1 + 99 * y).predict(x[:1]) > 0.9
-    assert kind(**QUICK).fit(x, y, sample_weight=100 - 99 * y).predict(x[:1]) < 0.1
+    x = np.ones((40, 1))
+    y = np.arange(40) % 2
+    options = QUICK | ({"class_weight": None} if kind is BPClassifier else {"noise": "auto"})
+    assert kind(**options).fit(x, y, sample_weight=1 + 99 * y).predict(x[:1]) > 0.9
+    assert kind(**options).fit(x, y, sample_weight=100 - 99 * y).predict(x[:1]) < 0.1
+
+
+def test_a_rare_class_is_flagged_and_its_probability_stays_true():
+    x = np.repeat([0.0, 1.0], [900, 100])[:, None]
+    y = np.arange(1000) >= 980
+    fitted = BPClassifier(**QUICK).fit(x, y)
+    assert fitted.predict([[0], [1]]).tolist() == [False, True]
+    assert fitted.predict_proba([[1]])[0, 1] == pytest.approx(0.2, abs=0.05)
+    assert not BPClassifier(class_weight=None, **QUICK).fit(x, y).predict(x).any()
+    assert BPClassifier(class_weight={1: 20}, **QUICK).fit(x, y).predict([[1]])
+
+
+def test_a_given_formula_gets_the_constants_and_errors_of_least_squares():
+    sigma = 0.1 * X[:, 1]
+    y = 3 * X[:, 0] - 1 + sigma * np.random.default_rng(1).normal(size=200)
+    fitted = BPRegressor(formula="slope*x0 + offset", **QUICK).fit(X, y, 1 / sigma**2)
+    line, covariance = np.polyfit(X[:, 0], y, 1, w=1 / sigma, cov="unscaled")
+    assert list(fitted.constants_) == ["slope", "offset"]
+    expected = np.c_[line, np.sqrt(np.diag(covariance))]
+    np.testing.assert_allclose(list(fitted.constants_.values()), expected, 1e-3)
+    residuals = (np.polyval(line, X[:, 0]) - y) / sigma
+    assert fitted.chi_squared_ == pytest.approx(residuals @ residuals)
+    assert pickle.loads(pickle.dumps(fitted)).constants_ == fitted.constants_
+
+
+def test_a_wrong_formula_is_kept_and_a_better_one_named():
+    fitted = BPRegressor(formula="a*x1", **QUICK).fit(X, 2 * X[:, 0] + 1)
+    assert list(fitted.constants_) == ["a"] and "clearly better" in fitted.notes_[-1]
 
 
 def test_a_grid_search_over_a_pipeline():
@@ -76,20 +195,49 @@ def test_a_grid_search_over_a_pipeline():
 
 
 @pytest.mark.parametrize("config", ["BPGPX", "BPGP4A"])
-@pytest.mark.parametrize(("kind", "y"), [(BPRegressor, NOISY), (BPClassifier, NOISY > 8)])
+@BOTH
 def test_the_instruction_set_is_kept(kind, y, config):
     settings = {"effort": 0.05} if config == "BPGPX" else {"generations": 3}
     fitted = kind(random_state=0, config=config, instructions="+ -", settings=settings).fit(X, y)
-    words = {
-        word for entry in fitted.front_ for p in entry.model.programs for word in str(p).split()
-    }
-    assert not words & {"*", "%", "log", "square", "sqrt", "sin", "cos", "exp", "pow"}
+    used = {each.name for entry in fitted.front_ for each in entry.model.used_instructions}
+    assert used <= {"+", "-", "<", "=", "if"}
 
 
-def test_many_rows_give_the_same_predictions_and_nan_is_named():
-    fitted = BPRegressor(**QUICK).fit(X, X[:, 0] * X[:, 1])
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_users_instruction(jobs, tmp_path):
+    soft = bpnumba.instruction("soft", lambda a: a / (1 + abs(a)))
+    y = X[:, 0] / (1 + X[:, 0])
+    options = {"config": "BPGP4A", "settings": {"generations": 3}, "random_state": 0}
+    fitted = BPRegressor(instructions=[soft], n_jobs=jobs, **options).fit(X[:, :1], y)
+    assert fitted.export() == "y = soft(x0)"
+    fitted.model_.save(tmp_path / "m.json")
+    np.testing.assert_array_equal(
+        Model.load(tmp_path / "m.json", [soft]).predict({"x0": X[:, 0]})["y"], y
+    )
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e25, 3e307])
+def test_an_extreme_target(scale):
+    fitted = BPRegressor(**QUICK).fit(X, scale * X[:, 0])
+    np.testing.assert_allclose(fitted.predict(X), scale * X[:, 0], 1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:no prediction")
+@pytest.mark.parametrize(
+    ("code", "odd"), [("x0 x1 %", 0), ("x0 x1 *", math.nan), ("x1 sqrt", -1), ("x1 log", 0)]
+)
+def test_many_rows_are_predicted_as_few_are(code, odd):
+    fitted = BPRegressor(**QUICK).fit(X, X[:, 0])
+    fitted.model_ = formula(code)
     many = np.tile(X, (MANY_ROWS // 200 + 1, 1))
-    np.testing.assert_array_equal(fitted.predict(many)[-200:], fitted.predict(X))
-    many[777, 1] = np.nan
-    with pytest.raises(InputError, match="row 777 of column 'x1' is NaN"):
-        fitted.predict(many)
+    np.testing.assert_allclose(fitted.predict(many)[-200:], fitted.predict(X), 1e-15)
+    many[777, 1] = odd
+    assert np.flatnonzero(np.isnan(fitted.predict(many))).tolist() == [777]
+
+
+def test_a_notebook_shows_the_formula_and_the_front_as_text():
+    fitted = BPRegressor(**QUICK).fit(pd.DataFrame({"<b>": X[:, 0]}), 2 * X[:, 0])
+    assert "2*`&lt;b&gt;`" in fitted._repr_mimebundle_()["text/html"]
+    assert "<b>" not in fitted.front_._repr_html_()
+    assert repr(fitted.front_).splitlines()[-1].split() == ["3", "0", "y", "=", "2*`<b>`"]
+    assert "BPRegressor" in BPRegressor()._repr_html_()

@@ -5,8 +5,9 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from bpnumba.cli.common import new_command, say
+from bpnumba.cli.common import new_command
 from bpnumba.cli.reading import add_reading_options, read_table
+from bpnumba.cli.saving import say
 
 
 def add_command(commands: Any) -> None:

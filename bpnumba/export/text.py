@@ -1,155 +1,153 @@
 """A model in the user's words: its names, labels and categories."""
 
-import itertools
+import math
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from bpnumba.errors import InputError
-from bpnumba.instructions import ARITHMETIC, CONSTANT, TOKEN, Instruction, InstructionSet
-from bpnumba.model import Input, Model
+from bpnumba.export import naming
+from bpnumba.export.naming import IF, shown
+from bpnumba.export.tidy import Tidier
+from bpnumba.instructions import LOOSEST, TOKEN, Instruction, arity_of, index_of
+from bpnumba.model import Constant, Model
+from bpnumba.notation import Phrase, filled, infix, number_phrase
 from bpnumba.programs import Program
 
 MAX_RULE_DEPTH = 100
-PROTECTIONS = {
-    "%": "a/0 is 1",
-    "log": "log(a) is log|a|, and log(0) is 0",
-    "sqrt": "sqrt(a) is sqrt|a|",
-}
+BRIEF_DIGITS = 6
+OPPOSITES = {TOKEN["<"]: "a >= b", TOKEN["="]: "a != b"}
 
 
-def shown(text: str, quote: str = "`") -> str:
-    """A name or label, in quotes unless it is one plain word, with nothing a terminal obeys."""
-    if text.isidentifier() and quote == "`":
-        return text
-    escaped = (
-        c if c.isprintable() and c != quote else "\\" + ascii(c).strip("'\"\\") for c in text
-    )
-    return quote + "".join(escaped) + quote
+@dataclass(frozen=True)
+class _Writer:
+    model: Model
+    names: list[str]  # of the variables
+    digits: int | None = None
 
+    def phrase(self, program: Program) -> Phrase:
+        constant = partial(number_phrase, digits=self.digits)
+        node = partial(infix, protected=False)
+        return Tidier(lambda i: Phrase(self.names[i]), constant, node, self.model.guarded)(program)
 
-def input_name(entry: Input, name: Callable[[str], str] = shown) -> str:
-    if entry.equals is None and entry.matches is None:
-        return name(entry.column)
-    other = name(entry.matches) if entry.matches is not None else shown(entry.equals or "", '"')
-    return f"({name(entry.column)} = {other})"
+    def is_test(self, program: Program) -> bool:
+        """Whether it is always 1 or 0."""
+        inputs = self.model.inputs
 
+        def node(instruction: Instruction, tests: list[bool]) -> bool:
+            return instruction.token in OPPOSITES or (
+                instruction.token == TOKEN["*"] and all(tests)
+            )
 
-def instructions_of(model: Model) -> list[Instruction]:
-    tokens = {token for program in model.programs for token in program.code.tolist()}
-    return [each for each in model.instructions if each.token in tokens]
+        return program.fold(lambda i: i < len(inputs) and inputs[i].is_test, lambda _: False, node)
 
+    def holds(self, test: Program, depth: int = 0) -> str:
+        """That a number is not 0, in the words of logic where they fit."""
+        parts = _arguments(test)
+        root = test.code[-1]
+        if depth < MAX_RULE_DEPTH and root == TOKEN["*"]:
+            return " and ".join(self.holds(part, depth + 1) for part in parts)
+        if depth < MAX_RULE_DEPTH and root == TOKEN["<"] and all(map(self.is_test, parts)):
+            # Of two tests, the lesser is the one that fails.
+            return f"{self.fails(parts[0])} and {self.holds(parts[1], depth + 1)}"
+        words = self.phrase(test).text
+        return words[1:-1] if not parts and self.is_test(test) else words
 
-def remarks(model: Model) -> list[str]:
-    """What the plain symbols do not say."""
-    used = [each.name for each in instructions_of(model) if each.table is None]
-    filled = [model.inputs[i] for i in model.used if model.inputs[i].fill is not None]
-    return [PROTECTIONS[name] for name in used if name in PROTECTIONS] + [
-        f"a missing {shown(entry.column)} is {entry.fill!r}" for entry in filled
-    ]
+    def fails(self, test: Program) -> str:
+        """That a number is 0."""
+        parts = _arguments(test)
+        if test.code[-1] in OPPOSITES:
+            return filled(OPPOSITES[test.code[-1]], [*map(self.phrase, parts)], LOOSEST).text
+        words = self.phrase(test).text
+        return f"not ({words})" if parts else f"not {words}"
 
-
-def with_named_leaves(model: Model) -> list[Program]:
-    """The programs, with each leaf of a rule made a variable that follows all the others."""
-    programs = list(model.programs)
-    if model.kind == "rule":
-        rule, counter = programs[-1], itertools.count()
-        leaves: list[int] = rule.fold(
-            lambda _: [],
-            lambda _: [next(counter)],
-            lambda instruction, parts: parts[1] + parts[2] if instruction.name == "if" else [],
-        )
-        code, places = rule.code.copy(), np.flatnonzero(rule.code == CONSTANT)[leaves]
-        code[places] = 4 * (len(model.inputs) + len(programs) + rule.numbers[places])
-        programs[-1] = replace(rule, code=code)
-    return programs
-
-
-def variable_names(model: Model, inputs: list[str], step: str, labels: Sequence[str]) -> list[str]:
-    """Of the inputs, then of the programs, then of the leaves of a rule."""
-    steps = [step.format(i + 1) for i in range(len(model.programs))]
-    return inputs + steps + [labels[row.index(max(row))] for row in model.chances]
+    def rule_lines(self, rule: Program, depth: int = 1) -> list[str]:
+        if depth > MAX_RULE_DEPTH:
+            raise InputError(f"the rule nests deeper than the limit of {MAX_RULE_DEPTH}")
+        lines: list[str] = []
+        indent = "  " * depth
+        while rule.code[-1] == IF.token:
+            test, branch, rule = _arguments(rule)
+            lines.append(f"{indent}{'else if' if lines else 'if'} {self.holds(test)} then")
+            if len(branch) == 1:
+                lines[-1] += f" {self.phrase(branch).text}"
+            else:
+                lines += self.rule_lines(branch, depth + 1)
+        return [*lines, f"{indent}{'else ' if lines else ''}{self.phrase(rule).text}"]
 
 
 def _arguments(program: Program) -> list[Program]:
     parts: list[Program] = []
-    for _ in range(program.code[-1] & 3):
+    for _ in range(arity_of(program.code[-1])):
         parts.insert(0, program.subprogram(len(program) - 2 - sum(map(len, parts))))
     return parts
 
 
-def _is_test(program: Program, names: list[str]) -> bool:
-    """Whether it is always 1 or 0. Of the inputs, only tests have names in brackets."""
-
-    def node(instruction: Instruction, tests: list[bool]) -> bool:
-        return instruction.name in ("<", "=") or (instruction.name == "*" and all(tests))
-
-    return program.fold(lambda i: names[i].startswith("("), lambda _: False, node)
+def label_text(label: str) -> str:
+    """A class's `label`, in quotes unless it is a word or a number."""
+    return label if re.fullmatch(r"-?[\w.]+", label) else shown(label)
 
 
-def _condition(test: Program, names: list[str], holds: bool = True, depth: int = 0) -> str:
-    """That a number is not 0, or else that it is, in the words of logic where they fit."""
-    parts, root = _arguments(test), test.code[-1]
-    # A product needs all its factors, and of two tests the lesser is the one that fails.
-    both = root == TOKEN["*"] or (root == TOKEN["<"] and all(_is_test(p, names) for p in parts))
-    if both and holds and depth < MAX_RULE_DEPTH:
-        first = _condition(parts[0], names, root == TOKEN["*"], depth + 1)
-        return f"{first} and {_condition(parts[1], names, True, depth + 1)}"
-    words = test.readable(names)
-    if holds:
-        return words[1:-1] if not parts and _is_test(test, names) else words
-    if root not in (TOKEN["<"], TOKEN["="]):
-        return f"not ({words})" if parts else f"not {words}"
-    sign = ">=" if root == TOKEN["<"] else "!="
-    opposite = replace(ARITHMETIC[root >> 2], infix=f"{{}} {sign} {{}}")
-    code = np.append(test.code[:-1], 4 * len(ARITHMETIC) + 2)
-    return Program(
-        code, test.numbers, tuple.__new__(InstructionSet, (*ARITHMETIC, opposite))
-    ).readable(names)
+def _definition(model: Model, brief: bool) -> list[str]:
+    labels = [label_text(label) for label in model.labels]
+    names = naming.variable_names(model, [*map(naming.input_name, model.inputs)], "#{}", labels)
+    writer = _Writer(model, names, BRIEF_DIGITS if brief and model.kind == "formula" else None)
+    programs = naming.with_named_leaves(model)
+    if model.kind == "rule" and not brief:
+        leaves = np.arange(len(model.chances), dtype=float)[None]
+        chances = model.probabilities(leaves)
+        for leaf, label in enumerate(model.classes(leaves)):
+            names[len(model.inputs) + len(programs) + leaf] += f" ({chances[leaf, label]:.0%})"
 
-
-def _rule_lines(rule: Program, names: list[str], depth: int = 1) -> list[str]:
-    if depth > MAX_RULE_DEPTH:
-        raise InputError(f"the rule nests deeper than the limit of {MAX_RULE_DEPTH}")
-    lines, indent, word = [], "  " * depth, "if"
-    while rule.code[-1] == TOKEN["if"]:
-        test, yes, rule = _arguments(rule)
-        lines += [f"{indent}{word} {_condition(test, names)} then"]
-        if len(yes) == 1:
-            lines[-1] += f" {yes.readable(names)}"
+    # A program that only gives a result stands in that result's place.
+    shared = set(index_of(model.tokens[arity_of(model.tokens) == 0]).tolist())
+    lines = []
+    for i, program in enumerate(programs, len(model.inputs)):
+        if i in shared:
+            lines.append(f"{names[i]} = {writer.phrase(program).text}")
         else:
-            lines += _rule_lines(yes, names, depth + 1)
-        word = "else if"
-    return [*lines, indent + "else " * bool(lines) + rule.readable(names)]
+            names[i] = writer.phrase(program).text
+
+    results = [names[result] for result in model.results]
+    output = shown(model.outputs[0])
+    if model.kind == "rule":
+        return [*lines, f"{output} =", *writer.rule_lines(programs[-1])]
+    if model.kind != "scores":
+        return lines + [f"{shown(name)} = {each}" for name, each in zip(model.outputs, results)]
+    if len(results) == 2 and results[0] == "0":
+        test = f"  if {results[1]} > 0 then {labels[1]}"
+        return [*lines, f"{output} =", test, f"  else {labels[0]}"]
+    scores = [f"  {label}: {result};" for label, result in zip(labels, results)]
+    return [*lines, f"{output} = the class with the highest score:", *scores]
+
+
+def _with_error(constant: Constant) -> str:
+    value = number_phrase(constant.value, naming.digits_of(constant)).text
+    if constant.error == math.inf:
+        return f"{value}, which the rows do not determine"
+    return f"{value} ± {number_phrase(constant.error, naming.ERROR_DIGITS).text}"
+
+
+def _constant_lines(model: Model) -> list[str]:
+    """The formula again with a name for each constant, and their values and standard errors."""
+    constants = naming.quoted_constants(model)
+    if not constants:
+        return []
+    names = [*map(naming.input_name, model.inputs), *map(shown, constants)]
+    form = _Writer(model, names).phrase(naming.with_named_constants(model))
+    values = [f"where {shown(name)} = {_with_error(each)}" for name, each in constants.items()]
+    return [f"{' ' * len(shown(model.outputs[0]))} = {form.text}", *values]
 
 
 def text(model: Model, brief: bool = False) -> str:
-    """The whole model with the user's names. A brief text is one line, without the remarks."""
-    labels = [label if re.fullmatch(r"-?[\w.]+", label) else shown(label) for label in model.labels]
-    names = variable_names(model, [*map(input_name, model.inputs)], "#{}", labels)
-    first, programs, output = len(model.inputs), with_named_leaves(model), shown(model.outputs[0])
-    for i, row in enumerate(() if brief else model.chances, first + len(programs)):
-        names[i] += f" ({max(row):.0%})"
-    # A program that only gives a result stands in that result's place.
-    shared = {token >> 2 for p in programs for token in p.code.tolist() if not token & 3}
-    lines = []
-    for i, program in enumerate(programs, first):
-        if i in shared:
-            lines.append(f"{names[i]} = {program.readable(names)}")
-        else:
-            names[i] = program.readable(names)
-    results = [names[result] for result in model.results]
-    if model.kind == "rule":
-        lines += [f"{output} =", *_rule_lines(programs[-1], names)]
-    elif model.kind != "scores":
-        lines += [f"{shown(name)} = {result}" for name, result in zip(model.outputs, results)]
-    elif len(results) == 2 and results[0] == "0":
-        lines += [f"{output} =", f"  if {results[1]} > 0 then {labels[1]}", f"  else {labels[0]}"]
-    else:
-        lines += [f"{output} = the class with the highest score:"]
-        lines += [f"  {label}: {result};" for label, result in zip(labels, results)]
+    """The whole `model` with the user's names. A `brief` text is one line, without the remarks."""
     if brief:
-        return " ".join(map(str.strip, lines))
-    return "\n".join(lines + [f"where {remark}" for remark in remarks(model)])
+        lines = [" ".join(map(str.strip, _definition(part, brief))) for part in model.parts]
+        return "; ".join(lines)
+    blocks = []
+    for part in model.parts:
+        remarks = [f"where {remark}" for remark in naming.remarks(part)]
+        blocks.append("\n".join([*_definition(part, brief), *_constant_lines(part), *remarks]))
+    return "\n\n".join(blocks)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpnumba.instructions import ARITHMETIC, TOKEN
+from bpnumba.instructions import ARITHMETIC
 from bpnumba.kernels.jit import kernel
 from bpnumba.kernels.vectormath import log
-from bpnumba.model import in_numpy
 from bpnumba.problems import Problem
+from bpnumba.protections import apply
 
 FEW = 12  # a column with at most this many values is also tested for each of them
 INVENTED = 200  # invented tests that the pool holds; the oldest makes way
@@ -47,7 +47,11 @@ def number(value: float, choices: int = 1) -> Feature:
 def combine(name: str, *parts: Feature) -> Feature:
     if name == ">":
         name, parts = "<", parts[::-1]
-    values = in_numpy(ARITHMETIC[TOKEN[name] >> 2])(*(p.values.astype(float) for p in parts))
+    instruction = ARITHMETIC.by_name[name]
+    arguments = [part.values.astype(float) for part in parts]
+    if instruction.takes_magnitude:
+        arguments[0] = np.abs(arguments[0])
+    values = apply(instruction, arguments, guarded=[name])
     return Feature(
         " ".join([*(part.code for part in parts), name]),
         1 + sum(part.size for part in parts),

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 from collections import Counter, deque
@@ -9,6 +10,10 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, TypeVar
+
+import cloudpickle
+
+from bpnumba.support.scripts import loaded_scripts
 
 Task = TypeVar("Task")
 Report = TypeVar("Report")
@@ -48,7 +53,7 @@ def in_parallel(
             while waiting and len(busy) < jobs:
                 pipe, far_end = multiprocessing.Pipe()
                 busy[pipe] = waiting.popleft()
-                orders = (work, tasks[busy[pipe]], far_end)
+                orders = (_Portable(work), _Portable(tasks[busy[pipe]]), far_end)
                 worker = multiprocessing.Process(target=_serve, args=orders, daemon=True)
                 worker.start()
                 workers.append(worker)
@@ -60,7 +65,7 @@ def in_parallel(
                 report = pipe.recv()
                 if report is None and waiting:
                     busy[pipe] = waiting.popleft()
-                    pipe.send(tasks[busy[pipe]])
+                    pipe.send_bytes(_pickled(tasks[busy[pipe]]))
                 elif report is None:
                     del busy[pipe]
             except (EOFError, OSError):
@@ -80,19 +85,40 @@ def in_parallel(
             worker.join()
 
 
-def _serve(work: Callable[[Task], Iterable[Any]], task: Task, pipe: Connection) -> None:
+def _pickled(thing: Any) -> bytes:
+    """With any lambdas, and with the functions of users' scripts, which no worker can import."""
+    for script in loaded_scripts():
+        cloudpickle.register_pickle_by_value(script)
+    return cloudpickle.dumps(thing)
+
+
+class _Portable:
+    """What a worker starts with. A forked one inherits it, and any other gets it `_pickled`."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+    def __getstate__(self) -> bytes:
+        return _pickled(self.content)
+
+    def __setstate__(self, state: bytes) -> None:
+        self.content = pickle.loads(state)
+
+
+def _serve(work: _Portable, first: _Portable, pipe: Connection) -> None:
     """Send each task's reports and then None; or the error that ends it."""
     # A terminal signals the whole group, and the parent decides what that does.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    task = first.content
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):  # the parent has no more tasks, or is gone
         try:
             while True:
-                for report in work(task):
-                    pipe.send(report)
+                for report in work.content(task):
+                    pipe.send_bytes(_pickled(report))
                 pipe.send(None)
                 task = pipe.recv()
         except Exception as error:

@@ -1,7 +1,10 @@
 """fit, predict and export, as commands."""
 
 import csv
+import errno
 import io
+import os
+import pty
 import signal
 from pathlib import Path
 
@@ -10,7 +13,8 @@ import pytest
 from shell import ENVIRONMENT, call, start
 
 from bpnumba import Model
-from bpnumba.cli.table_fit import _is_classes
+from bpnumba.cli import saving
+from bpnumba.fitting.targets import is_classes
 from bpnumba.main import main
 
 SAMPLES = Path(__file__).parents[1] / "models"
@@ -22,7 +26,9 @@ def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     rng = np.random.default_rng(0)
-    rows = [(*rng.integers(1, 30, 2), rng.choice(["oak", "=elm"]), rng.normal()) for _ in range(80)]
+    rows = [
+        (*rng.integers(1, 30, 2), rng.choice(["oak", "=elm"]), rng.normal()) for _ in range(100)
+    ]
     lines = "".join(f"{w},{h},{wood},{noise},{w * h / 2}\n" for w, h, wood, noise in rows)
     Path("boards.csv").write_text("width,height,wood,noise,area\n" + lines)
 
@@ -35,7 +41,7 @@ def run(tmp_path, monkeypatch, capsys):
 
 def test_fit_then_predict_with_columns_in_another_order(run):
     code, out, err = run("fit", "boards.csv", *QUICK, "--plot", "fit.png")
-    assert code == 0 and "for numbers" in err and "held-out RMSE" in out and "16 held out" in out
+    assert code == 0 and "for numbers" in err and "held-out RMSE" in out and "20 held out" in out
     assert sum(line.startswith("* ") for line in out.splitlines()) == 2  # its row and its note
     assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
     Path("new.csv").write_text("HEIGHT;note;width\n2,5;=1+1;4\n;-;3\n")
@@ -63,6 +69,82 @@ def test_a_circuit_goes_through_the_same_commands(run):
     assert ".outputs odd" in run("export", "xor.model.json", "--format", "blif")[1]
 
 
+def write(name, **columns):
+    rows = [columns, *zip(*columns.values())]
+    Path(name).write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+
+
+def test_each_of_several_targets_gets_a_model_and_none_is_an_input(run):
+    x = np.arange(1, 31)
+    write("t.csv", x=x, double=2 * x, band=np.where(x > 12, "high", "low"))
+    code, out, _ = run("fit", "t.csv", "--target", "double", "--target", "band", *QUICK)
+    assert code == 0 and "double = 2*x" in out and "recall of high" in out and "AUC" in out
+    model = Model.load("t.model.json")
+    assert model.columns == ["x"]
+    assert model.predict({"x": [20]}) == {"double": [40], "band": ["high"]}
+    assert run("export", "t.model.json", "--size", 1)[1].startswith("double = ")
+
+
+def test_measurements_keep_every_row_and_get_standard_errors(run):
+    substrate = np.linspace(0.5, 20, 30)
+    law = 12 * substrate / (3.5 + substrate)
+    rate = law * (1 + 0.01 * np.random.default_rng(0).normal(size=30))
+    rate[10] *= 10
+    write("t.csv", S=["", *substrate[1:]], v=rate, v_err=0.01 * law)
+    code, out, err = run("fit", "t.csv", "--formula", "vmax*S/(k + S)", "--plot", "p.svg", *QUICK)
+    assert code == 0 and "'v_err' for the error bars" in err and "left out those rows" in err
+    assert "29 of 29 rows" in out and "count for less: 12\n" in out
+    assert "on 26 degrees of freedom" in out and "where vmax = " in out
+    value, error = Model.load("t.model.json").constants["vmax"]
+    assert abs(value - 12) < 3 * error < 0.3
+    assert r"\pm" in run("export", "t.model.json", "--format", "latex")[1]
+
+
+def test_a_users_instruction_goes_from_a_script_to_the_export(run, caplog):
+    Path("mine.py").write_text(
+        "import bpnumba\nsoft = bpnumba.instruction('soft', lambda a: a / (1 + abs(a)))\n"
+    )
+    x = np.arange(-9.0, 10)
+    write("t.csv", x=x, y=x / (1 + abs(x)))
+    own = "--instructions", "/ mine.py:soft"
+    out = run("fit", "t.csv", *own, "--config", "BPGP4A", "--set", "generations=3")[1]
+    assert out.endswith("y = soft(x)\n")
+    assert run("export", "t.model.json")[0] == 2 and "your own instruction 'soft'" in caplog.text
+    exec(run("export", "t.model.json", *own, "--format", "python")[1], space := {})
+    assert space["predict"]({"x": [3]}) == [0.75]
+    assert run("export", "t.model.json", *own, "--format", "python", "--out", "mine.py")[0] == 2
+
+
+@pytest.mark.parametrize("failures", [1, 3])
+def test_the_result_survives_a_failed_save(run, monkeypatch, tmp_path, failures):
+    attempts = []
+
+    def full(path, content, write=saving.write_atomically):
+        attempts.append(path)
+        if len(attempts) <= failures:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, content)
+
+    monkeypatch.setattr(saving, "write_atomically", full)
+    monkeypatch.setattr(saving.tempfile, "tempdir", str(tmp_path))
+    code, out, err = run("fit", "boards.csv", "--out", "m.json", *QUICK)
+    assert code == 1 and "The chosen model" in out
+    text = Path("boards.model.json").read_text() if failures == 1 else err[err.index("{\n") :]
+    assert Model.from_json(text).outputs == ["area"]
+
+
+def test_the_result_survives_the_loss_of_the_terminal(run):
+    ours, theirs = pty.openpty()
+    words = "fit", "boards.csv", "--target", "noise", "--time", 999
+    process = start(*words, stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    with open(ours) as terminal:
+        next(line for line in terminal if line.startswith("best so far"))
+    process.send_signal(signal.SIGHUP)
+    process.wait(timeout=120)
+    assert Model.load("boards.model.json").outputs == ["noise"]
+
+
 def test_output_is_utf8_in_any_locale():
     environment = ENVIRONMENT | {"PYTHONIOENCODING": "ascii"}
     assert "Malmö" in call("export", SAMPLES / "formula.json", env=environment, encoding="utf-8")[1]
@@ -71,9 +153,9 @@ def test_output_is_utf8_in_any_locale():
 def test_scales_are_told_from_codes():
     x = np.random.default_rng(0).normal(size=(500, 4))
     columns, scale = dict(enumerate(x.T)), np.round(x.sum(axis=1))
-    assert not _is_classes(scale, columns)
-    assert _is_classes(x.argmax(axis=1) * 1.0, columns)
-    assert _is_classes((scale > 0) * 1.0, columns)
+    assert not is_classes(scale, columns)
+    assert is_classes(x.argmax(axis=1) * 1.0, columns)
+    assert is_classes((scale > 0) * 1.0, columns)
 
 
 @pytest.mark.parametrize(
@@ -85,6 +167,17 @@ def test_scales_are_told_from_codes():
             "row 2 of column 'wood'",
         ),
         (["fit", "boards.csv", "--out", "boards.csv"], "would be overwritten"),
+        (["fit", "boards.csv", "--out", "one.csv"], "is not a model"),
+        (["fit", "boards.csv", "--out", "m.png", "--plot", "m.png"], "two outputs"),
+        (["export", SAMPLES / "rule.json", "--out", "one.csv"], "is not a text export"),
+        (["export", SAMPLES / "rule.json", "--size", "2"], "the sizes are 11"),
+        (["fit", "boards.csv", "--target", "area", "--target", "AREA"], "named twice"),
+        (["fit", "boards.csv", "--sigma", "noise"], "an error bar must be a positive"),
+        (["fit", "boards.csv", "--sigma", "area", "--target", "area"], "both a target"),
+        (["fit", "boards.csv", "--formula", "height*width", "--ignore", "width"], "not an input"),
+        (["fit", "boards.csv", "--formula", "a", "--formula", "b"], "one --formula for each"),
+        (["fit", "boards.csv", "--class-weight", "balanced"], "does not apply to numbers"),
+        (["fit", "boards.csv", "--target", "wood", "--class-weight", "oka=2"], "mean 'oak'"),
         (["fit", "boards.csv", "--out", "nowhere/m.json"], "folder is missing"),
         (["fit", "boards.csv", "--term", "malcev"], "does not apply"),
         (["fit", "boards.csv", "--config", "PANGEA"], "cannot fit a table"),
@@ -95,7 +188,7 @@ def test_scales_are_told_from_codes():
         (["predict", SAMPLES / "scores.json", "one.csv"], "needs the column 'width'"),
         (["predict", SAMPLES / "circuit.json", "one.csv"], "row 2 of column 'b' holds none of"),
         (["predict", "one.csv", "one.csv"], "not a model"),
-        (["export", SAMPLES / "rule.json", "--format", "blif"], "for circuits"),
+        (["export", SAMPLES / "rule.json", "--format", "blif"], "only a circuit"),
     ],
 )
 def test_bad_input_is_named(run, caplog, words, cause):
@@ -106,7 +199,9 @@ def test_bad_input_is_named(run, caplog, words, cause):
     assert cause in caplog.text
 
 
-@pytest.mark.parametrize(("stop", "jobs"), [(signal.SIGINT, 1), (signal.SIGTERM, 2)])
+@pytest.mark.parametrize(
+    ("stop", "jobs"), [(signal.SIGINT, 1), (signal.SIGTERM, 2), (signal.SIGHUP, 1)]
+)
 def test_a_signal_keeps_the_best_so_far(run, stop, jobs):
     process = start("fit", "boards.csv", "--target", "noise", "--time", 999, "--jobs", jobs)
     next(line for line in process.stderr if line.startswith("best so far"))
