@@ -24,15 +24,12 @@ def write_report(arguments: argparse.Namespace) -> None:
     from bpnumba.experiments import report
 
     gc.disable()  # records hold no cycles, and looking for some in them takes a third of the time
-    try:
-        if arguments.json:
-            print(json.dumps(report.as_json(arguments.source)))
-        else:
-            out = arguments.out or _folder_for(arguments.source)
-            print(report.write(arguments.source, out))
-            log.warning("the report is in %s", out)
-    finally:
-        gc.enable()
+    if arguments.json:
+        print(json.dumps(report.as_json(arguments.source)))
+    else:
+        out = arguments.out or _folder_for(arguments.source)
+        print(report.write(arguments.source, out))
+        log.warning("the report is in %s", out)
 
 
 def _folder_for(source: Path) -> Path:

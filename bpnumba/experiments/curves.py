@@ -65,9 +65,9 @@ def success_curve(cells: list[Cell], field: str) -> Curve:
         )
         for cell in cells
     ]
-    runs = [run for cell in cells for run in cell.records]
-    first_generation = min(run[field] * _share(0, run["generations"]) for run in runs)
-    effort = _axis(first_generation, max(run[field] for run in runs))
+    totals = [run[field] for cell in cells for run in cell.records]
+    earliest = min(chain(totals, *efforts))
+    effort = _axis(earliest / 2, max(totals))
     counts = [len(cell.records) for cell in cells]
     solved = np.array([np.searchsorted(each, effort, "right") for each in efforts])
     return pooled_success(solved / np.array(counts)[:, None], counts, effort)

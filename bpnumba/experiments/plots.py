@@ -115,11 +115,11 @@ def line_style(place: int) -> dict[str, Any]:
     return {"color": palette(colour), "linestyle": DASHES[round_of_colours % len(DASHES)]}
 
 
-def panels(count: int) -> tuple[Figure, list[Axes]]:
-    """A figure with `count` axes in a row."""
-    figure = Figure((PANEL_WIDTH * count, PANEL_HEIGHT))
-    spacing = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0.25}
-    return figure, list(figure.subplots(1, count, squeeze=False, gridspec_kw=spacing)[0])
+def panels(columns: int, rows: int = 1) -> tuple[Figure, list[Axes]]:
+    """A figure, and its axes in this many `columns` and `rows`, row by row."""
+    figure = Figure((PANEL_WIDTH * columns, PANEL_HEIGHT * rows))
+    spacing = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0.25, "hspace": 0.35}
+    return figure, list(figure.subplots(rows, columns, squeeze=False, gridspec_kw=spacing).flat)
 
 
 def add_legend(row: list[Axes]) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,11 @@ from bpnumba.support.scripts import resolve
 
 Source = str | Problem  # a benchmark's name, or a user's own problem
 FileReader = Callable[[Path], list[Problem]]
+# The fields of a problem that `data_digest` hashes in its own way, or that only name things.
+CONSIDERED = (
+    "name", "domain", "instructions", "inputs", "target", "unseen", "weights", "variables",
+    "outputs", "labels",
+)  # fmt: skip
 
 
 def read_file(path: Path, **options: Any) -> list[Problem]:
@@ -119,7 +124,11 @@ def data_digest(problem: Problem) -> str:
         "domain": problem.domain not in ("discrete", "regression", "push") and problem.domain,
         "labels": list(problem.labels),
     }
-    if present := {name: value for name, value in rarer.items() if value}:
+    present = {name: value for name, value in rarer.items() if value}
+    for entry in fields(problem):
+        if entry.name not in CONSIDERED and getattr(problem, entry.name) is not entry.default:
+            present[entry.name] = getattr(problem, entry.name)
+    if present:
         content += identity(present).encode()
     return digest(content)
 

@@ -18,6 +18,7 @@ from bpnumba.search import search
 from bpnumba.settings import GuidedSettings, Settings
 
 GUIDED_ARITHMETIC = arithmetic("+ - * % sin cos log exp neg sqrt square pow")  # on benchmarks
+OTHER_LOSS = ("regression", "classes", "typed")  # where BPGPX's own error is not the paper's f
 RECOVERED = 1e-6  # the test points' root mean square error, as a share of the target's deviation
 
 
@@ -81,22 +82,25 @@ class Task(NamedTuple):
 
 
 class _Course:
-    """A run so far: its best program, that one's error, and the history."""
+    """A run so far: its best program, and the history of that one's error."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, setup: Setup) -> None:
+        self.problem = setup.problem
+        self.measures_anew = (
+            isinstance(setup.settings, GuidedSettings) and setup.domain in OTHER_LOSS
+        )
         self.program: Any = None
         self.error = np.inf
         self.history: dict[str, list[Any]] = {"generation": [], "error": []}
 
     def follow(self, progress: Progress) -> None:
         previous = self.error
-        if self.problem.domain == "circuit":  # each is right, and a large one is slow to check
-            self.program = progress.best.program
-            self.error = float(progress.best.error)
-        elif progress.best.program is not self.program:
-            self.program = progress.best.program
-            self.error = self.problem.error(_outputs(self.program, self.problem))
+        best = progress.best
+        if not self.measures_anew:
+            self.error = float(best.error)
+        elif best.program is not self.program:
+            self.error = self.problem.error(_outputs(best.program, self.problem))
+        self.program = best.program
         if progress.details or self.error != previous:
             entry = {"generation": progress.generations, "error": self.error, **progress.details}
             for name, value in entry.items():
@@ -108,7 +112,7 @@ def perform(task: tuple[Setup, int]) -> Record:
     from bpnumba.kernels.clock import Clock  # Numba loads here, in the worker
 
     setup, seed = task
-    course = _Course(setup.problem)
+    course = _Course(setup)
     steps = search(course.problem, setup.settings, seed)
     clock = Clock()
     for progress in steps:
