@@ -3,32 +3,40 @@
 import platform
 import re
 import sys
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 HERE = Path(__file__).parent
 SEED = 2_700_000  # where published runs start; nothing is tuned on seeds from here up
 
 
-def table(header, rows):
-    """A Markdown table; floats get three significant digits."""
-
-    def line(cells):
-        texts = (f"{float(f'{c:.3g}'):,.12g}" if isinstance(c, float) else str(c) for c in cells)
-        return f"| {' | '.join(texts)} |"
-
-    return "\n".join([line(header), "|" + "---|" * len(header), *map(line, rows)])
+def _text(cell: object) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    rounded = float(f"{cell:.3g}")
+    return f"{rounded:,.12g}"
 
 
-def publish(name, title, *sections, arguments=sys.argv[1:]):
-    """Print the page and write it to runs/NAME.md. A folder in the command is shown as DATA."""
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    """A Markdown table of `rows` under a `header`. Floats get three significant digits."""
+    heading, *lines = (f"| {' | '.join(map(_text, cells))} |" for cells in (header, *rows))
+    return "\n".join([heading, "|" + "---|" * len(header), *lines])
+
+
+def _processor() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    arguments = ["DATA" if Path(word).is_dir() else word for word in arguments]
-    command = " ".join(["python -m", f"runs.{Path(sys.argv[0]).stem}", *arguments])
-    made = (
-        f"Made by `{command}` on {model[1] if model else platform.processor()}, "
-        f"with Python {platform.python_version()}."
-    )
+    return model[1] if model else platform.processor()
+
+
+def publish(name: str, title: str, *sections: str, arguments: Sequence[str] = sys.argv[1:]) -> None:
+    """Print a page with this `title` and these `sections`, and write it to runs/`name`.md.
+
+    The page gives its command, in which a folder among the `arguments` is shown as DATA.
+    """
+    shown = ["DATA" if Path(word).is_dir() else word for word in arguments]
+    command = " ".join(["python -m", f"runs.{Path(sys.argv[0]).stem}", *shown])
+    made = f"Made by `{command}` on {_processor()}, with Python {platform.python_version()}."
     page = "\n\n".join([f"# {title}", made, *(section.strip() for section in sections)]) + "\n"
     (HERE / f"{name}.md").write_text(page)
     print(page)

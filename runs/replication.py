@@ -4,42 +4,54 @@ import tempfile
 from pathlib import Path
 from statistics import fmean
 
+from bpnumba.configs import PAPER
 from bpnumba.experiments import store
+from bpnumba.experiments.cells import Cell, summarise
 from bpnumba.support.workers import cores
 
 from .commands import command
 from .publish import HERE, SEED, publish, table
 
-TARGETS = [
-    ("BPGP4A", "discrete", "85 as in the paper; at the least 65"),
-    ("BPGP4A", "regression", "16 as in the paper"),
-    ("GP1", "discrete", "near the paper's 36"),
-    ("GP1L", "discrete", "near the paper's 51"),
-]
+RUNS = 30
 
 
-def main():
+def success(cells: list[Cell], config: str, domain: str) -> list[object]:
+    """A row: our success and the paper's, for `config` on those `cells` that have this `domain`."""
+    chosen = [cell for cell in cells if cell.config == config and cell.subject.domain == domain]
+    ours = fmean(cell.means["success"] for cell in chosen)
+    theirs = fmean(cell.in_paper["success"] for cell in chosen)
+    return [f"{config}, {domain}: success %", ours, theirs]
+
+
+def cpu_hours(cells: list[Cell]) -> list[object]:
+    """A row: the time that all runs of these `cells` took, and the time of the paper's."""
+    ours = RUNS * sum(cell.means["time"] for cell in cells) / 3600
+    theirs = RUNS * sum(cell.in_paper["time"] for cell in cells) / 3600
+    return ["CPU-hours of search", ours, theirs]
+
+
+def main() -> None:
+    """Run the grid in a new folder, so that every run is timed, and publish it with its report."""
     with tempfile.TemporaryDirectory() as folder:
-        runs = command("paper", "paper", 30, "--seed", SEED, "--out", folder)
+        runs = command("paper", "paper", RUNS, "--seed", SEED, "--out", folder)
         report = command("report", folder, "--out", HERE / "replication")
-        minutes = (runs.seconds + report.seconds) / 60
-        records = list(store.load(Path(folder)).values())
-
-    def success(config, kind):
-        runs = [r for r in records if (r["test_error"] is None) == (kind == "discrete")]
-        return 100 * fmean(run["solved"] for run in runs if run["config"] == config)
-
-    rows = [[f"{c}, {kind}: success %", success(c, kind), target] for c, kind, target in TARGETS]
-    rows += [
-        [f"minutes for all runs and the report, on {cores()} cores", minutes, "30"],
-        ["CPU-hours of search", sum(r["cpu_seconds"] for r in records) / 3600, "the paper: 845"],
+        cells = summarise(store.load(Path(folder)).values())
+    minutes = (runs.seconds + report.seconds) / 60
+    rows = [
+        *(
+            success(cells, config, domain)
+            for domain in ("discrete", "regression")
+            for config in PAPER
+        ),
+        cpu_hours(cells),
+        [f"minutes for all runs and the report, on {cores()} cores", minutes, "-"],
     ]
     publish(
         "replication",
         "The 2014 experiment",
-        f"{len(records):,} runs with the default settings, on seeds from {SEED:,}. "
+        f"{RUNS * len(cells):,} runs with the default settings, on seeds from {SEED:,}. "
         "The [full report](replication/report.md) has every table, test and plot.",
-        table(["measure", "result", "target"], rows),
+        table(["measure", "here", "the paper"], rows),
     )
 
 
