@@ -14,16 +14,16 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from bpnumba.guided_regression.formulas import EXACT, FURTHER, feynman, program_error, read, sampled
+from bpnumba.guided_regression.generalisation import Judge
+from bpnumba.guided_regression.term_pool import Supply
 
 from bpnumba.budget import Budget
 from bpnumba.experiments import benchmarks
 from bpnumba.guided_regression import front, generalisation, remodelling
 from bpnumba.guided_regression import search as guided_regression
-from bpnumba.guided_regression.formulas import EXACT, FURTHER, feynman, program_error, read, sampled
-from bpnumba.guided_regression.generalisation import Judge
 from bpnumba.guided_regression.remodelling import Learner
 from bpnumba.guided_regression.search import INSTRUCTIONS, Run
-from bpnumba.guided_regression.term_pool import Supply
 from bpnumba.kernels.linear import Regression
 from bpnumba.problems import Problem
 

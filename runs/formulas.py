@@ -17,8 +17,7 @@ import numpy as np
 
 from bpnumba.configs import GuidedSettings
 from bpnumba.experiments import benchmarks
-from bpnumba.guided_regression.generalisation import fitted
-from bpnumba.guided_regression.tuning import Rows, tune
+from bpnumba.guided_regression.constants import Rows, parameters, tune
 from bpnumba.instructions import PAPER_ARITHMETIC
 from bpnumba.problems import Problem
 from bpnumba.search import finish
@@ -96,7 +95,7 @@ def has_right_form(program, problem):
     """Whether other constants would make a program exact."""
     inputs, target = problem.unseen()
     rows = Rows(np.ascontiguousarray(inputs), target, np.ones(len(target)))
-    refitted = tune(program, rows, fitted(program, loose=True), np.inf, 0.0)[0]
+    refitted = tune(program, rows, parameters(program, loose=True)).program
     return program_error(refitted, inputs, target) < EXACT
 
 

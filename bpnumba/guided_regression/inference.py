@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
-from bpnumba.guided_regression.generalisation import fitted
+from bpnumba.guided_regression.constants import Rows, differentiate, fitted
 from bpnumba.guided_regression.noise import Measurements, Noise
-from bpnumba.guided_regression.tuning import Rows, differentiate
 from bpnumba.kernels.interpret import outputs
 from bpnumba.problems import Problem
 from bpnumba.programs import Program

@@ -22,6 +22,7 @@ MIXED_CHARGE = 4.0
 ROUNDING_CHARGE = 2.0
 TAILS_CHARGE = 3.0
 OUTLIER_CHARGE = 2.5  # for the sign and order of magnitude of each outlier's error
+LARGEST_SHARE = 0.8  # of the value, that proportional noise may be
 OUTLYING = 4.0  # standard deviations
 MOST_OUTLIERS = 0.15  # of the rows
 TRIMMING_STEPS = 5
@@ -32,6 +33,7 @@ MOST_DIGITS = 12  # numbers with more count as not rounded
 ROUNDING_ERROR = 0.4  # in steps of the last digit; rounding alone leaves 0.29
 FINE_ROUNDING = 1e-5  # of the spread. Inputs are then rounded too, and their errors add up
 FINE_ROUNDING_ERROR = 8.0
+WIDEST_ERRORS = 1e60  # the ratio of two known errors, past which squares would overflow
 TINY = 1e-300
 HUGE = 1e300
 NORMAL_ENTROPY = 0.5 * math.log(2 * math.pi * math.e)
@@ -49,6 +51,14 @@ class Noise:
     weights: np.ndarray  # [row]: multiply residuals in a fit; 1 / sigma, and less for outliers
     outliers: np.ndarray  # the outlying rows
     nll: float  # the negative log likelihood in nats, with the charge for the kind of noise
+    squares: float  # the sum of the squares of the weighted residuals
+
+    @property
+    def typical_error(self) -> float:
+        """The standard deviation of level noise that is as likely; 0 for an exact fit."""
+        if self.kind == "exact":
+            return 0.0
+        return math.exp(min(self.nll / len(self.sigma) - NORMAL_ENTROPY, math.log(HUGE)))
 
     @property
     def description(self) -> str:
@@ -65,12 +75,23 @@ class Noise:
         return f"{text}, with heavy tails" if len(self.outliers) else text
 
 
-class _Shapes(NamedTuple):
-    """The models to compare. Each has errors in proportion to `bases + slope * |prediction|`."""
+class _Shape(NamedTuple):
+    """A model whose errors are some scale times `base + slope * |prediction|`."""
 
-    bases: np.ndarray  # [shape, row]
+    kind: str
+    base: np.ndarray  # [row]
+    slope: float = 0.0
+    charge: float = 0.0
+    largest: float = math.inf  # scale
+
+
+class _Shapes(NamedTuple):
+    """The shapes to compare, as arrays."""
+
+    bases: np.ndarray
     slopes: np.ndarray
     charges: np.ndarray
+    largest: np.ndarray
 
 
 class Measurements:
@@ -90,31 +111,38 @@ class Measurements:
         self.spread = _middle(deviations[deviations > 0]) or sizes.max() or 1.0
         nonzero = sizes[sizes > TINY] if sizes.max() > TINY else np.ones(1)
         self._errors = np.ones(len(sizes)) if weights is None else 1 / np.sqrt(weights)
+        self._errors = np.minimum(self._errors, WIDEST_ERRORS * self._errors.min())
+        # Before any fit: the weights of plain least squares, and each row's share of the mean.
+        self.first_weights = self._errors.min() / self._errors / self.spread
+        self.shares = np.square(self._errors.min() / self._errors)
+        self.shares /= self.shares.sum()
         self._known = bool(np.ptp(self._errors) > 0)
         self._most_outliers = 0 if noise == "absolute" else round(MOST_OUTLIERS * len(sizes))
         # Residuals below this are not told apart, which bounds the likelihood.
         self._least = LAST_PLACES * np.maximum(sizes, nonzero.min())
         self.tolerance = self._least + ARITHMETIC_ERROR * (deviations + self.spread)
-        self._kinds, self._shapes = self._candidates(nonzero, noise)
+        self._kinds, *fields = zip(*self._candidates(nonzero, noise))
+        self._shapes = _Shapes(*map(np.array, fields))
 
-    def _candidates(self, sizes: np.ndarray, noise: str) -> tuple[list[str], _Shapes]:
+    def _candidates(self, sizes: np.ndarray, noise: str) -> list[_Shape]:
         ones = np.ones(len(self.target))
-        level = self._errors / self._errors.max() * sizes.max()
-        proportional = ("proportional", ones * sizes.min() / 4, 1.0, PROPORTIONAL_CHARGE)
+        ratios = self._errors / self._errors.max()
+        floor = ones * sizes.min() / 4
         if self._known and noise == "relative":
-            shapes = [("known", level / sizes.max() * np.abs(self.target) + sizes.min(), 0.0, 0.0)]
-        elif noise == "relative":
-            shapes = [proportional]
-        else:
-            shapes = [("known" if self._known else "level", level, 0.0, 0.0)]
-        if noise == "auto" and not self._known:
-            shapes.append(proportional)
-            for knee in np.unique(np.quantile(sizes, KNEES)):
-                shapes.append(("mixed", ones * knee, 1.0, MIXED_CHARGE))
-            if np.ptp(self.steps) > 0:
-                shapes.append(("digits", self.steps + self._least, 0.0, ROUNDING_CHARGE))
-        kinds, bases, slopes, charges = zip(*shapes)
-        return list(kinds), _Shapes(np.array(bases), np.array(slopes), np.array(charges))
+            return [_Shape("known", ratios * (np.abs(self.target) + sizes.min()))]
+        if noise == "relative":
+            return [_Shape("proportional", floor, 1.0, PROPORTIONAL_CHARGE)]
+        shapes = [_Shape("known" if self._known else "level", ratios * sizes.max())]
+        if self._known or noise == "absolute":
+            return shapes
+        # Without a limit, a formula could win by tracing the size of the errors and not the values.
+        shapes.append(_Shape("proportional", floor, 1.0, PROPORTIONAL_CHARGE, LARGEST_SHARE))
+        for knee in np.unique(np.quantile(sizes, KNEES)):
+            shapes.append(_Shape("mixed", ones * knee, 1.0, MIXED_CHARGE, LARGEST_SHARE))
+        if np.ptp(self.steps) > 0:
+            most = FINE_ROUNDING_ERROR if self.precision < FINE_ROUNDING else ROUNDING_ERROR
+            shapes.append(_Shape("digits", self.steps + self._least, 0.0, ROUNDING_CHARGE, most))
+        return shapes
 
     @np.errstate(all="ignore")
     def noise(self, predictions: np.ndarray) -> Noise:
@@ -126,10 +154,14 @@ class Measurements:
         nobody = np.empty(0, np.int64)
         if _mean_square(gaps / self.tolerance) <= 1:
             nll = float(np.log(self._least).sum())
-            return Noise("exact", 0.0, 0.0, self.tolerance, 1 / self.tolerance, nobody, nll)
+            return Noise(
+                "exact", 0.0, 0.0, self.tolerance, 1 / self.tolerance, nobody, nll, len(gaps)
+            )
         if not np.isfinite(gaps).all():
             sigma = self._shapes.bases[0]
-            return Noise(self._kinds[0], math.inf, 0.0, sigma, 1 / sigma, nobody, math.inf)
+            return Noise(
+                self._kinds[0], math.inf, 0.0, sigma, 1 / sigma, nobody, math.inf, math.inf
+            )
         gaps = np.maximum(gaps, self._least)
         sizes = np.abs(predictions)
         shape, scale, cut, nll = _likeliest(
@@ -142,12 +174,13 @@ class Measurements:
         level = float(scale * base[0] / (self._errors[0] if kind == "known" else 1))
         outliers = np.flatnonzero(gaps > cut * sigma)
         weights = 1 / np.maximum(sigma, gaps / cut)
+        squares = float(np.square(weights * gaps).sum())
         if self._is_rounding(gaps):
-            return Noise("rounding", level, share, sigma, weights, nobody, nll)
+            return Noise("rounding", level, share, sigma, weights, nobody, nll, squares)
         if kind == "digits":  # more than rounding, and growing with the value as it does
             kind = "proportional"
             share = _middle(sigma / np.maximum(sizes, TINY))
-        return Noise(kind, level, share, sigma, weights, outliers, nll)
+        return Noise(kind, level, share, sigma, weights, outliers, nll, squares)
 
     @property
     def precision(self) -> float:
@@ -274,14 +307,15 @@ def _likeliest(
         for i in range(count):
             errors[i] = gaps[i] / errors[i]
         fixed = log_units + shapes.charges[shape]
-        scale = max(math.sqrt(_core(errors, math.inf)[0] / count), TINY)
+        scale = min(max(math.sqrt(_core(errors, math.inf)[0] / count), TINY), HUGE)
         nats = fixed + count * (math.log(scale) + NORMAL_ENTROPY)
-        if nats < best[3]:
+        largest = shapes.largest[shape]
+        if nats < best[3] and scale <= largest:
             best = (shape, scale, math.inf, nats)
         if most_outliers:
             start = math.exp((log_gaps - log_units) / count - MEAN_LOG_NORMAL)
             least = max(least / math.sqrt(12), TINY)
             scale, limit, nats = _trimmed(errors, start, least, most_outliers)
-            if fixed + nats < best[3]:
+            if fixed + nats < best[3] and scale <= largest:
                 best = (shape, scale, limit / scale, fixed + nats)
     return best

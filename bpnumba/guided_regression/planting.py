@@ -1,69 +1,261 @@
-"""The small move: plant a term where the derivatives say that it explains the residual."""
+"""The small moves: plant a term where a program's derivatives say that it explains the residual."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from bpnumba.guided_regression import formulas as f
-from bpnumba.guided_regression.formulas import Formula, call, product, read, total
-from bpnumba.guided_regression.generalisation import fitted
-from bpnumba.guided_regression.term_pool import MAX_VARIABLES, Supply
-from bpnumba.guided_regression.tuning import differentiate
-from bpnumba.kernels.linear import Selection, orthonormal
+from bpnumba.guided_regression import normal_form as nf
+from bpnumba.guided_regression import work
+from bpnumba.guided_regression.constants import differentiate, jacobian, parameters, tune
+from bpnumba.guided_regression.normal_form import Formula
+from bpnumba.guided_regression.periodogram import frequencies
+from bpnumba.guided_regression.shapes import Shape, shaped, some_shaped, some_shapes
+from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply, Terms, joined
+from bpnumba.instructions import CONSTANT
+from bpnumba.kernels.linear import Regression, Selection, orthonormal
 from bpnumba.programs import Program
 
-SITES, TRIALS, MUTANTS = 6, 5, 3
+ROWS = (128, 400, 1000)
+CELLS = 80_000  # of a pool
+FEWEST_CELLS = 100  # that a term counts for
+PRICES = (0.0025, 0.05)  # of a node, as a share of the error
+SITES = 6
+SCALING_CHANCE = 0.6  # that a site is multiplied, and not added to
+PRUNING_CHANCE = 0.35
+TRIALS = 5
+MUTANTS = 3
+OFFSET_CHANCE = 0.6  # that an added term comes with a constant
+EXPONENTIAL_CHANCE = 0.2
+DIVISOR_CHANCE = 0.3
+BARE_FACTOR_CHANCE = 0.3
+SHAPE_ROWS = 200
+SHAPES = 8
+SHAPE_DRAWS = 32  # of each shape's constants
+SHAPE_TRIALS = 4
+SHAPE_SITES = 2
+VARIABLE_CHANCE = 0.7  # that a shape's argument is a variable
+WAVE_ARGUMENTS = 4
+NUDGE = 1e-3  # makes a new constant other than round
 
 
-def plant(supply: Supply, parent: Program) -> Iterator[Formula]:
-    """The parent with a node v turned into v + c t or v (1 + c t), for the best terms t."""
-    rng, rows = supply.rng, supply.sample(int(supply.rng.choice([128, 400, 1000])))
-    formula, tape = read(parent), differentiate(parent, rows)
-    used = supply.variables(int(rng.integers(3, MAX_VARIABLES)), formula)
-    used += [i for i in f.variables(formula) if i not in used and rng.random() < 0.5]
-    leaves = [f.variable(i) for i in rng.permutation(used)] + supply.parts(formula, 3)
-    count = 80_000 // max(len(rows.target), 100)
-    terms = supply.pool(leaves, rows, supply.instructions(len(leaves)), count)
-    terms = terms | supply.bent(terms, count // 2) | terms.first(count // 6).logarithms()
-    # What refitting the constants would do anyway is no merit of a term's.
-    basis = orthonormal(tape.slopes[fitted(parent, loose=True)], rows.weights)
-    prices = math.exp(rng.uniform(-6, -3)) * terms.sizes
-    sites = [(int(node), rng.random() < 0.6) for node in rng.integers(len(parent), size=SITES)]
-    found = []
-    for node, scales in dict.fromkeys([(len(parent) - 1, False), *sites]):
-        lever = tape.slopes[node] * tape.values[node] if scales else tape.slopes[node]
-        selection = Selection(terms.columns, lever, orthonormal(basis, lever), tape.residual)
-        supply.budget.spend(100_000 + terms.columns.size * (len(basis) + 4) // 20)
+class Site(NamedTuple):
+    """A node, and whether a new term multiplies it or is added to it."""
+
+    node: int
+    scales: bool
+
+
+class Proposal(NamedTuple):
+    """A term for a site."""
+
+    score: float  # the logarithm of the error that it would leave, plus the price of its size
+    site: Site
+    term: int
+    coefficient: float
+
+
+class Planting:
+    """A `parent` with its derivatives on so many `rows` of a `supply`.
+
+    If it is to be `pruned`, a random part gives way to a constant, where new terms are then tried.
+    """
+
+    def __init__(self, supply: Supply, parent: Program, rows: int, pruned: bool = False) -> None:
+        self.supply = supply
+        self.formula = nf.read(parent)
+        self.rows = supply.sample(rows)
+        self.parent = parent
+        self.tape = differentiate(parent, self.rows)
+        self.home = Site(len(parent) - 1, scales=False)
+        if pruned:
+            self._prune(int(supply.rng.integers(len(parent))))
+        # What refitting the constants would do anyway is no merit of a term's.
+        slopes = jacobian(self.tape, parameters(self.parent, loose=True))
+        self.basis = orthonormal(slopes, self.rows.weights)
+        self.price = supply.log_uniform(PRICES)
+        supply.budget.spend(work.assessment(len(parent), len(self.rows.target)))
+
+    def _prune(self, node: int) -> None:
+        parent = self.parent
+        start = node + 1 - len(parent.subprogram(node))
+        code = np.delete(parent.code, range(start, node))
+        numbers = np.delete(parent.numbers, range(start, node))
+        code[start] = CONSTANT
+        numbers[start] = _mean(self.tape.values[node], self.tape.slopes[node])
+        program = Program(code, numbers, parent.instructions)
+        free = parameters(program, loose=True)
+        self.parent, _, evaluations = tune(program, self.rows, free, goal=0.0)
+        self.supply.budget.spend(
+            work.tuning(evaluations, len(code), len(free.nodes), len(self.rows.target))
+        )
+        self.tape = differentiate(self.parent, self.rows)
+        self.home = Site(start, scales=False)
+
+    def sites(self, count: int) -> list[Site]:
+        """The root or the pruned node, and up to `count` random sites."""
+        nodes = self.supply.rng.integers(len(self.parent), size=count).tolist()
+        drawn = [Site(node, self.supply.chance(SCALING_CHANCE)) for node in nodes]
+        return list(dict.fromkeys([self.home, *drawn]))
+
+    def lever(self, site: Site) -> np.ndarray:
+        """How a small term at a `site` would move the weighted output on each row."""
+        slopes = self.tape.slopes[site.node]
+        return slopes * self.tape.values[site.node] if site.scales else slopes
+
+    def proposals(self, site: Site, terms: Terms, groups: int) -> list[Proposal]:
+        """For a `site`, the best of some `terms` in each of so many equal `groups`."""
+        lever = self.lever(site)
+        basis = orthonormal(self.basis, lever)
+        selection = Selection(terms.columns, lever, basis, self.tape.residual)
+        self.supply.budget.spend(work.STEP + work.sweep(terms.columns.shape, len(basis)))
         left = np.maximum(selection.shares(), 1e-9) * (selection.residual @ selection.residual)
-        scores, slopes = np.log(left) + prices, selection.along / selection.outside
-        found += [(scores[i], node, scales, i, slopes[i]) for i in np.argsort(scores)[:2].tolist()]
-    for _, node, scales, i, c in sorted(found)[:TRIALS]:
-        term, usual = terms.formula(i), c * terms.columns[i].mean()
-        if not scales:
-            change = total([(term, c)], -usual if rng.random() < 0.6 else 0.0)
-        elif term.token == f.LOG:
-            change = product([(term.parts[0][0], c)], np.exp(-usual))
-        elif rng.random() < 0.25:
-            change = call(f.EXP, total([(term, c)], -usual))
+        scores = np.log(left) + self.price * terms.sizes
+        size = len(scores) // groups
+        bests = scores[: groups * size].reshape(groups, size).argmin(axis=1)
+        return [
+            Proposal(scores[i], site, i, selection.along[i] / selection.outside[i])
+            for i in (bests + size * np.arange(groups)).tolist()
+            if scores[i] < math.inf
+        ]
+
+    def planted(self, proposal: Proposal, terms: Terms) -> Formula:
+        """The parent with a `proposal` of the `terms`: v becomes v + c t, or about v (1 + c t)."""
+        chance = self.supply.chance
+        term = terms.formula(proposal.term)
+        c = proposal.coefficient
+        mean = _mean(terms.columns[proposal.term], self.lever(proposal.site))
+        if not proposal.site.scales:
+            change = nf.total([(term, c)], -c * mean if chance(OFFSET_CHANCE) else 0.0)
+        elif term.token == nf.LOG and not chance(BARE_FACTOR_CHANCE):
+            change = nf.product([(term.argument, c)], np.exp(-c * mean))
+        elif c * mean > 0.5 and chance(BARE_FACTOR_CHANCE):
+            change = nf.total([(term, 1 / mean)])
+        elif chance(EXPONENTIAL_CHANCE):
+            change = nf.call(nf.EXP, nf.total([(term, c)], -c * mean))
         else:
-            power = 1.0 if rng.random() < 0.67 else -1.0
-            change = product([(total([(term, c * power)], 1 - usual * power), power)])
-        yield read(parent, node, partial(call, f.TIMES if scales else f.PLUS, change))
-    for node in rng.integers(len(parent), size=MUTANTS).tolist():
-        yield read(parent, node, partial(_mutated, supply, np.median(tape.values[node])))
+            power = -1.0 if chance(DIVISOR_CHANCE) else 1.0
+            change = nf.product([(nf.total([(term, c * power)], 1 - c * mean * power), power)])
+        return self.changed(proposal.site, change)
+
+    def changed(self, site: Site, change: Formula) -> Formula:
+        """The parent with a `change` multiplied in or added at a `site`."""
+        token = nf.TIMES if site.scales else nf.PLUS
+        return nf.read(self.parent, site.node, partial(nf.call, token, change))
+
+    def shapes(
+        self, argument: Formula, sites: list[Site], chosen: Sequence[Shape], trials: int
+    ) -> Iterator[Formula]:
+        """The best `trials` of the `chosen` shapes of one `argument`, at some `sites`."""
+        if not chosen:
+            return
+        sources = np.zeros((len(chosen), SHAPE_DRAWS), int)
+        terms = shaped(self.supply, self.supply.terms([argument], self.rows), sources, chosen)
+        found = [each for site in sites for each in self.proposals(site, terms, len(chosen))]
+        for proposal in sorted(found)[:trials]:
+            yield self.planted(proposal, terms)
+
+    def arguments(self, count: int) -> list[Formula]:
+        """`count` things for a function to take: mostly variables, or else small terms."""
+        supply = self.supply
+        variables = [nf.variable(i) for i in supply.variables(count + 1, self.formula)]
+        others = supply.parts(self.formula, 2)
+        first, second = (variables[i] for i in supply.rng.integers(len(variables), size=2))
+        others += [nf.call(nf.LOG, first), nf.call(nf.DIVIDE, nf.ONE, first)]
+        others += [nf.call(token, first, second) for token in (nf.TIMES, nf.DIVIDE, nf.MINUS)]
+        others = [each for each in others if each.parts]
+        sources = [variables if supply.chance(VARIABLE_CHANCE) else others for _ in range(count)]
+        return list(dict.fromkeys(each[supply.rng.integers(len(each))] for each in sources))
+
+
+def _mean(values: np.ndarray, lever: np.ndarray) -> float:
+    return (values * lever) @ lever / (lever @ lever)
+
+
+def plant_terms(supply: Supply, parent: Program) -> Iterator[Formula]:
+    """A `parent` with the best terms of a pool from the `supply`, and shapes of the very best."""
+    rng = supply.rng
+    planting = Planting(supply, parent, int(rng.choice(ROWS)), supply.chance(PRUNING_CHANCE))
+    formula = planting.formula
+    used = supply.variables(int(rng.integers(3, MAX_VARIABLES)), formula)
+    used += [i for i in nf.variables(formula) if i not in used and supply.chance(0.5)]
+    leaves = [nf.variable(i) for i in rng.permutation(used)] + supply.parts(formula, 3)
+    count = CELLS // max(len(planting.rows.target), FEWEST_CELLS)
+    pool = supply.pool(leaves, planting.rows, supply.instructions(len(leaves)), count)
+    terms = joined(pool, some_shaped(supply, pool, count // 3), pool.first(count // 6).logarithms())
+    groups = min(2, len(terms.sizes))
+    found = sorted(p for s in planting.sites(SITES) for p in planting.proposals(s, terms, groups))
+    for proposal in found[:TRIALS]:
+        yield planting.planted(proposal, terms)
+    plain = [proposal for proposal in found if proposal.term < len(pool.sizes)]
+    if plain:
+        chosen = some_shapes(supply, SHAPES // 2)
+        yield from planting.shapes(pool.formula(plain[0].term), [plain[0].site], chosen, 2)
+
+
+def plant_shapes(supply: Supply, parent: Program) -> Iterator[Formula]:
+    """A `parent` with the best of some shapes from the `supply`."""
+    planting = Planting(supply, parent, SHAPE_ROWS, supply.chance(PRUNING_CHANCE))
+    [argument] = planting.arguments(1)
+    sites = planting.sites(SHAPE_SITES)
+    return planting.shapes(argument, sites, some_shapes(supply, SHAPES), SHAPE_TRIALS)
+
+
+def plant_waves(supply: Supply, parent: Program) -> Iterator[Formula]:
+    """A `parent` with the strongest wave in its residual, on all the rows of the `supply`."""
+    sine = nf.SIN if nf.SIN in supply.writer.tokens else nf.COS
+    if sine not in supply.writer.tokens:
+        return
+    planting = Planting(supply, parent, len(supply.rows.target))
+    residual = planting.tape.residual
+    residual = residual - (planting.basis @ residual) @ planting.basis
+    sites = planting.sites(1)
+    waves = []
+    for argument in planting.arguments(WAVE_ARGUMENTS):
+        site = sites[supply.rng.integers(len(sites))]
+        lever = planting.lever(site)
+        positions = supply.values(argument, planting.rows.inputs)
+        supply.budget.spend(work.periodogram(len(lever)))
+        for frequency in frequencies(positions, residual * lever):
+            columns = np.array([np.sin(frequency * positions), np.cos(frequency * positions)])
+            target = np.where(lever == 0, 0.0, residual / lever)
+            fit = Regression(columns, np.ones(2), target, lever).fit([0, 1], 0.0)
+            along = fit.slopes.get(0, 0.0)
+            across = fit.slopes.get(1, 0.0)
+            phase = math.atan2(across, along) - (math.pi / 2 if sine == nf.COS else 0.0)
+            wave = nf.call(sine, nf.total([(argument, frequency)], phase))
+            change = nf.total([(wave, math.hypot(along, across))], 1.0 if site.scales else 0.0)
+            waves.append((fit.unexplained, site, change))
+    for _, site, change in sorted(waves)[:2]:
+        yield planting.changed(site, change)
+
+
+def mutate(supply: Supply, parent: Program) -> Iterator[Formula]:
+    """A `parent` with random changes that the `supply` draws, one at a time."""
+    tape = differentiate(parent, supply.sample(ROWS[0]))
+    supply.budget.spend(work.STEP)
+    for node in supply.rng.integers(len(parent), size=MUTANTS).tolist():
+        usual = _mean(tape.values[node], tape.slopes[node])
+        yield nf.read(parent, node, partial(_mutated, supply, usual))
 
 
 def _mutated(supply: Supply, usual: float, old: Formula) -> Formula:
-    """A subformula with new constants to fit, or cut down, or inside another function."""
-    rng, kind = supply.rng, supply.rng.integers(5)
-    if kind == 0:
-        return total([(old, 1.001)], usual * 0.001 * rng.integers(2))
-    if kind == 1 or not old.parts:
-        return f.constant(usual) if kind < 3 else f.variable(rng.choice(supply.varying))
-    part = old.parts[rng.integers(len(old.parts))][0]
-    unary = [each.token for each in supply.writer.instructions if each.arity == 1]
-    if kind == 2 or not unary:
-        return part
-    return call(unary[rng.integers(len(unary))], part if kind == 3 else old)
+    """A subformula with a new constant to fit, or cut down, or inside another function."""
+    rng = supply.rng
+    options = [
+        nf.total([(old, 1 + NUDGE)]),
+        nf.total([(old, 1 + NUDGE)], usual * NUDGE),
+        nf.product([(old, 1 + NUDGE)]),
+        nf.constant(usual),
+    ]
+    if not old.parts:
+        options.append(nf.variable(rng.choice(supply.varying)))
+    else:
+        part, _ = old.parts[rng.integers(len(old.parts))]
+        options.append(part)
+        if unary := [each.token for each in supply.writer.instructions if each.arity == 1]:
+            token = unary[rng.integers(len(unary))]
+            options += [nf.call(token, part), nf.call(token, old)]
+    return options[rng.integers(len(options))]

@@ -1,74 +1,144 @@
 """BPGPX for regression: the loop that proposes formulas, keeps the best and recommends one."""
 
 import math
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from bpnumba.budget import Budget
-from bpnumba.guided_regression.formulas import Formula, Writer, read
-from bpnumba.guided_regression.front import Entry, Front
-from bpnumba.guided_regression.generalisation import Judge
-from bpnumba.guided_regression.planting import plant
-from bpnumba.guided_regression.remodelling import opening, remodel, straight_lines
-from bpnumba.guided_regression.term_pool import Supply
+from bpnumba.guided_regression import normal_form as nf
+from bpnumba.guided_regression.model_selection import Judge
+from bpnumba.guided_regression.normal_form import Formula
+from bpnumba.guided_regression.planting import (
+    SHAPE_ROWS,
+    Planting,
+    mutate,
+    plant_shapes,
+    plant_terms,
+    plant_waves,
+)
+from bpnumba.guided_regression.population import Entry, Population
+from bpnumba.guided_regression.remodelling import opening, refactor, remodel
+from bpnumba.guided_regression.shapes import shapes
+from bpnumba.guided_regression.simplifying import rounded
+from bpnumba.guided_regression.sparse import straight_lines
+from bpnumba.guided_regression.terms import Supply
+from bpnumba.guided_regression.writing import Writer
 from bpnumba.instructions import arithmetic
 from bpnumba.problems import Problem
 from bpnumba.programs import Program
-from bpnumba.progress import Candidate, Progress
+from bpnumba.progress import Candidate, Front, Progress
 from bpnumba.settings import GuidedSettings
 
-INSTRUCTIONS = arithmetic("+ - * % sin cos log exp neg sqrt square pow")
+INSTRUCTIONS = arithmetic(
+    "+ - * % sin cos log exp neg sqrt square pow abs min max tanh arcsin arctan"
+)
 OPENINGS = ("*", "* % square", "+ - * %", "+ - * % sin cos log exp sqrt square")  # the first pools
+ROWS = 1000  # in a second; a longer run can afford more, and needs them for its finer models
 MAX_ROWS = 4000
-MAX_SIZE = 70  # nodes, unless a straight line needs more
-NOISY = 0.02  # an error that the search for exact fits seldom starts from
-REPORT = 60_000_000  # work between two reports of the front
+EXTREME = 1e90
+MAX_SIZE = 70  # nodes
+PAST_LINE = 30  # nodes more than the best straight line has, if that is larger
+RESERVE = 0.005  # seconds; a move is not stopped in the middle of a sweep
+REPORT = 60_000_000  # work between two reports
 EPOCH = 500_000_000  # work between two restarts
+ROUGH = 2.0  # nats a row over a constant, under which the leader is far from exact
+# After an exact fit, the work to spend on a shorter one, times the square of its size.
+PATIENCE = 1_000_000
+# Few rows have many exact fits that are wrong between them, so the search looks on for longer.
+FEW_ROWS = 100
+FEW_ROWS_PATIENCE = 8_000_000
+# Choosing a parent.
+ELITE_CHANCE = 0.15  # that it comes from the best of all epochs
+POLISH_CHANCE = 0.5
+LEAST_GAIN = 0.01  # nats a row, of the average node
+PRICES = (0.03, 2.7)  # of a node, against that gain
 
 
-def explore(problem: Problem, settings: GuidedSettings, seed: int) -> Iterator[list[Program]]:
-    """The front so far, by size: at once, and then many times a second until the budget ends."""
-    run = Run(problem, Budget(settings.time, settings.effort), seed)
-    while not run.finished:
-        yield run.advance()
+class Move(NamedTuple):
+    """A way to make formulas from a parent, and its share of the work."""
+
+    propose: Callable[[Supply, Program], Iterator[Formula]]
+    fresh: bool  # its formulas are not small changes
+    rough_share: float
+    fine_share: float
 
 
-@np.errstate(all="ignore")
-def choose(programs: Sequence[Program], problem: Problem) -> Program:
-    """The program to recommend: the best trade between size and the error expected on new rows."""
-    return programs[Judge(problem, MAX_ROWS, np.random.default_rng(0)).recommend(programs)]
+MOVES = {
+    "exact models": Move(partial(remodel, exact=True), True, 0.10, 0.3),
+    "greedy models": Move(partial(remodel, exact=False), True, 0.18, 0.22),
+    "factors": Move(refactor, True, 0.07, 0.14),
+    "terms": Move(plant_terms, False, 0.38, 0.17),
+    "shapes": Move(plant_shapes, False, 0.19, 0.11),
+    "waves": Move(plant_waves, False, 0.03, 0.02),
+    "mutants": Move(mutate, False, 0.05, 0.04),
+}
 
 
 def search(
     problem: Problem, settings: GuidedSettings, budget: Budget, seed: int
 ) -> Iterator[Progress]:
-    run = Run(problem, budget, seed)
-    front = run.front
+    """Search for a formula for a `problem`, under the noise that the `settings` name.
+
+    It yields at once, and then many times a second until the `budget` ends. The `seed` decides the
+    moves. A candidate's cost is its description length, and its error is a typical row's.
+    """
+    with np.errstate(all="ignore"):
+        run = Run(problem, settings.noise, budget, seed)
     while not run.finished:
-        run.advance()
-        entries = front.entries()
-        leader = front.leader()
-        found = [Candidate(front.shown(e), len(e.program), e.error, e.error) for e in entries]
-        best = found[entries.index(leader)]
-        yield Progress(found, best, run.moves, front.offers, front.nodes / front.offers)
+        yield run.advance()
+
+
+def explore(problem: Problem, settings: GuidedSettings, seed: int) -> Iterator[list[Program]]:
+    """The programs on each front that `search` yields for a `problem`, `settings` and `seed`."""
+    for progress in search(problem, settings, Budget(settings.time, settings.effort), seed):
+        yield [candidate.program for candidate in progress.front]
+
+
+def choose(programs: Sequence[Program], problem: Problem, noise: str = "auto") -> Program:
+    """The one of some `programs` that describes a `problem` most briefly, under this `noise`."""
+    return min(programs, key=Judge(problem, noise, MAX_ROWS).cost)
+
+
+def judge_for(problem: Problem, noise: str, budget: Budget) -> Judge:
+    """The judge of a search on a `problem` with this `noise` and `budget`, and so of its costs."""
+    return Judge(problem, noise, min(MAX_ROWS, round(ROWS * max(1, budget.seconds) ** 0.5)))
+
+
+def _unit(problem: Problem) -> float:
+    """A power of ten to measure the target in, if its squares would not be in range."""
+    largest = float(np.abs(problem.target).max())
+    multiplies = any(each.token == nf.TIMES for each in problem.instructions)
+    if 1 / EXTREME < largest < EXTREME or not largest or not multiplies:
+        return 1.0
+    return float(f"1e{max(math.floor(math.log10(largest)), sys.float_info.min_10_exp)}")
 
 
 class Run:
-    @np.errstate(all="ignore")
-    def __init__(self, problem: Problem, budget: Budget, seed: int) -> None:
-        self.budget, self.rng = budget, np.random.default_rng(seed)
-        self.budget.keep(0.005)  # a move is not stopped in the middle of a sweep
-        # A longer run can afford more rows, and needs them to tell its finer models apart.
-        rows = min(MAX_ROWS, round(1000 * max(1, self.budget.seconds) ** 0.5))
-        judge, writer = Judge(problem, rows, self.rng), Writer(problem.instructions)
-        self.front = Front(judge, writer, self.budget)
-        self.supply = Supply(judge.rows, writer, self.budget, self.rng)
-        self.moves, self.finished, self._due, self._steps = 0, False, 0, self._offers()
+    """The state of a search on a `problem`, with a kind of `noise`, a `budget` and a `seed`."""
 
-    @np.errstate(all="ignore")  # most candidates overflow somewhere
-    def advance(self) -> list[Program]:
-        """Search until the next report is due, and return the front."""
+    def __init__(self, problem: Problem, noise: str, budget: Budget, seed: int) -> None:
+        budget.keep(RESERVE)
+        self.budget = budget
+        self.unit = _unit(problem)
+        self.judge = judge_for(replace(problem, target=problem.target / self.unit), noise, budget)
+        writer = Writer(problem.instructions)
+        self.population = Population(self.judge, writer, budget)
+        rows = self.judge.rows(self.judge.measurements.first_weights)
+        self.supply = Supply(rows, writer, budget, np.random.default_rng(seed))
+        self.moves = 0
+        self.finished = False
+        self._due = 0
+        self._steps = self._offers()
+        self._candidates: dict[Entry, Candidate] = {}
+
+    @np.errstate(all="ignore")  # most formulas overflow somewhere
+    def advance(self) -> Progress:
+        """Search until the next report is due."""
         for _ in self._steps:
             if self.budget.work >= self._due or self.budget.spent:
                 self.finished = self.budget.spent
@@ -76,59 +146,115 @@ class Run:
         else:
             self.finished = True
         self._due = self.budget.work + REPORT
-        return [self.front.shown(entry) for entry in self.front.entries()]
+        return self._progress()
+
+    def _progress(self) -> Progress:
+        population = self.population
+        known = self._candidates
+        entries = population.best.by_size.values()
+        self._candidates = {each: known.get(each) or self._candidate(each) for each in entries}
+        best = self._candidates[population.leader]
+        # A smaller formula that errs less lost by its constants or its poles.
+        others = (
+            c for c in self._candidates.values() if c.size > best.size or c.error > best.error
+        )
+        front = list(Front([best, *others]))
+        offers = max(population.offers, 1)
+        return Progress(front, best, self.moves, offers, max(population.nodes, 1) / offers)
+
+    def _candidate(self, entry: Entry) -> Candidate:
+        program = entry.program
+        if not entry.exact:
+            program = rounded(program, self.judge.rows(entry.noise.weights))
+        if self.unit != 1 and nf.is_constant(formula := nf.read(program)):
+            program = self.supply.writer.program(nf.total([(formula, self.unit)]))
+        elif self.unit != 1:
+            program = Program.parse(
+                f"{self.unit} {program} *", len(self.judge.inputs), program.instructions
+            )
+        return Candidate(program, len(program), entry.noise.typical_error * self.unit, entry.error)
 
     def _offers(self) -> Iterator[None]:
         """The whole search, pausing after each formula."""
-        front, budget, leader, found = self.front, self.budget, self.front.leader(), 0
-        if front.solved or not len(self.supply.varying):
+        population = self.population
+        leader = population.leader
+        found = 0
+        patience = FEW_ROWS_PATIENCE if self.judge.count < FEW_ROWS else PATIENCE
+        if leader.exact or not len(self.supply.varying):
             return
-        for move in self._moves():
+        for formulas, fresh in self._moves():
             self.moves += 1
-            for formula in move:
-                entry = front.offer(formula)
-                if entry and entry.error < front.judge.exact:
-                    front.polish(entry)
+            for formula in formulas:
+                population.offer(formula, fresh)
                 yield
-            if front.leader() is not leader:
-                leader = front.leader()
-                front.polish(leader)
-                found = budget.work
-            # Few rows have many exact fits that are wrong between them, so look on for longer.
-            patience = 1_000_000 * len(leader.program) ** 2 * (1 if front.judge.count >= 100 else 8)
-            if front.solved and budget.work > found + patience:
+            if population.leader is not leader:
+                leader = population.leader
+                found = self.budget.work
+            if leader.exact and self.budget.work > found + patience * leader.size**2:
                 return
             yield
 
-    def _moves(self) -> Iterator[Iterator[Formula]]:
-        front, supply, budget = self.front, self.supply, self.budget
-        yield straight_lines(supply)
-        front.max_size = max(MAX_SIZE, len(front.leader().program) + 30)
+    def _moves(self) -> Iterator[tuple[Iterator[Formula], bool]]:
+        population = self.population
+        supply = self.supply
+        yield straight_lines(supply), True
+        population.max_size = max(MAX_SIZE, population.leader.size + PAST_LINE)
         for names in OPENINGS:
-            yield opening(supply, [e for e in arithmetic(names) if e.token in front.writer.tokens])
+            allowed = [each for each in arithmetic(names) if each.token in supply.writer.tokens]
+            yield opening(supply, allowed), True
+            self._follow(population.leader)
+        yield refactor(supply, population.constant.program), True
+        yield self._curves(), False
+        owed = dict.fromkeys(MOVES, 0.0)  # the work that each move is short of its share
         while True:
-            end, owed = budget.work + EPOCH, 0.0  # the work that planting is short of its share
-            while budget.work < end:
-                start, noisy = budget.work, front.leader().error > NOISY
-                planting = owed > 0
+            end = self.budget.work + EPOCH
+            while self.budget.work < end:
                 parent = self._parent()
-                if self.rng.random() < 0.5:
-                    front.polish(parent)
-                if planting:
-                    yield plant(supply, parent.program)
-                else:
-                    yield remodel(supply, read(parent.program), noisy)
-                owed += (budget.work - start) * ((0.7 if noisy else 0.25) - planting)
-            front.population = {1: front.best[1]}
+                if supply.chance(POLISH_CHANCE):
+                    population.polish(parent)
+                self._follow(parent)
+                name = max(owed, key=owed.__getitem__)
+                start = self.budget.work
+                yield MOVES[name].propose(supply, parent.program), MOVES[name].fresh
+                self.budget.spend(1000)  # a move may have nothing to offer
+                taken = self.budget.work - start
+                owed[name] -= taken
+                rough = self._gain(population.leader) < ROUGH
+                for other, move in MOVES.items():
+                    owed[other] += taken * (move.rough_share if rough else move.fine_share)
+            population.restart()
+
+    def _curves(self) -> Iterator[Formula]:
+        """Every shape, and a wave, of the variable that the target depends on most."""
+        supply = self.supply
+        constant = self.population.constant.program
+        if self.population.leader.exact:
+            return
+        yield from plant_waves(supply, self.population.leader.program)
+        self._follow(self.population.constant)
+        yield from plant_waves(supply, constant)
+        if len(supply.varying) <= 2:
+            planting = Planting(supply, constant, SHAPE_ROWS)
+            known = shapes(supply.writer)
+            [index] = supply.variables(1)
+            yield from planting.shapes(nf.variable(index), [planting.home], known, len(known))
+
+    def _follow(self, parent: Entry) -> None:
+        """Weigh the rows by the noise that a parent leaves."""
+        self.supply.rows = self.judge.rows(parent.noise.weights)
+        self.supply.rough = self._gain(parent) < ROUGH
+
+    def _gain(self, entry: Entry) -> float:
+        """The nats that an entry saves on each row, against a constant."""
+        return (self.population.constant.error - entry.error) / self.judge.count
 
     def _parent(self) -> Entry:
         """The best entry at a random price for size, and for having been a parent before."""
-        front, leader = self.front, self.front.leader()
-        entries = front.best if self.rng.random() < 0.15 else front.population
-        gain = max(-math.log(leader.error) / len(leader.program), 0.02)  # by the average node
-        price = gain * math.exp(self.rng.uniform(-3.5, 1))
-        parent = min(
-            entries.values(), key=lambda e: math.log(e.error) + price * (len(e.program) + e.visits)
-        )
+        population = self.population
+        front = population.best if self.supply.chance(ELITE_CHANCE) else population.parents
+        gain = self._gain(population.leader) / population.leader.size
+        gain = gain if LEAST_GAIN < gain < math.inf else LEAST_GAIN
+        price = self.judge.count * gain * self.supply.log_uniform(PRICES)
+        parent = min(front.by_size.values(), key=lambda e: e.error + price * (e.size + e.visits))
         parent.visits += 1
         return parent

@@ -7,50 +7,104 @@ from fractions import Fraction
 import numpy as np
 
 from bpnumba.budget import Budget
-from bpnumba.guided_regression import formulas as f
-from bpnumba.guided_regression.formulas import Formula, Writer, call, product, rebuilt, total
-from bpnumba.guided_regression.generalisation import fitted
-from bpnumba.guided_regression.tuning import Rows, differentiate
-from bpnumba.instructions import CONSTANT
+from bpnumba.guided_regression import normal_form as nf
+from bpnumba.guided_regression import work
+from bpnumba.guided_regression.constants import (
+    Rows,
+    differentiate,
+    jacobian,
+    parameters,
+    with_values,
+)
+from bpnumba.guided_regression.normal_form import Formula, call, product, rebuilt, total
+from bpnumba.guided_regression.writing import Writer
 from bpnumba.programs import Program
+
+# What weighs on a constraint's rise in the error. A zero saves the most nodes, a round exponent is
+# likely, and of so many pairs some are close by chance.
+ZERO_WEIGHT = 1.0
+UNIT_WEIGHT = 2.0
+EXPONENT_WEIGHT = 0.1
+TIE_WEIGHT = 10.0
+CONSTRAINTS = 2  # that are tried at a time
+RIDGE = 1e-12
+LARGEST_DENOMINATOR = 100
+SHORT_DIGITS = 7
+FEWEST_DIGITS = 3
+ROUNDING_SHARE = 1e-4  # of the error, that dropping digits may add
 
 
 def rewritings(formula: Formula) -> Iterator[Formula]:
-    """Equal formulas one step away: a factor taken out or multiplied in, or logarithms joined."""
-    parts = formula.parts
-    if formula.token == f.PLUS:
-        powers = [dict(f.factors(term)) for term, _ in parts]
-        for base, p in sorted({item for each in powers for item in each.items()}):
-            shared = [part for part, has in zip(parts, powers) if has.get(base, 0) / p >= 1]
-            if len(shared) > 1:
-                inside = total((product([(term, 1.0), (base, -p)]), c) for term, c in shared)
-                rest = [part for part in parts if part not in shared]
-                yield rebuilt(formula, [*rest, (product([(base, p), (inside, 1.0)]), 1.0)])
-        if len(logs := [part for part in parts if part[0].token == f.LOG]) > 1:
-            inside = product((term.parts[0][0], c / logs[0][1]) for term, c in logs)
-            rest = [part for part in parts if part not in logs]
-            yield rebuilt(formula, [*rest, (call(f.LOG, inside), logs[0][1])])
-    for i, (part, number) in enumerate(parts):
-        others = parts[:i] + parts[i + 1 :]
-        if formula.token == f.TIMES and part.token == f.PLUS:
-            terms = [*part.parts, (f.ONE, part.offset)] if part.offset else part.parts
-            units = [total([term]) for term in terms]
-            units += [f.constant(-1), *(f.constant(c) for _, c in terms)]
-            units += [product([(base, -p / number)]) for base, p in others]
-            units += [product((base, -p / number) for base, p in others)]
-            for unit in units:
-                inside = total((product([(term, 1.0), (unit, -1.0)]), c) for term, c in terms)
-                yield product([*others, (inside, number), (unit, number)])
+    """Formulas that are equal to `formula`, and one step of algebra away."""
+    if formula.token == nf.PLUS:
+        yield from _factored(formula)
+    if formula.token in (nf.MIN, nf.MAX):
+        yield from _shifted(formula)
+    for i, (part, number) in enumerate(formula.parts):
+        before = formula.parts[:i]
+        after = formula.parts[i + 1 :]
+        if formula.token == nf.TIMES and part.token == nf.PLUS:
+            yield from _rescaled(part, number, before + after)
+        if formula.token == nf.TIMES and part.token in (nf.SIN, nf.COS) and number == 2:
+            doubled = call(nf.COS, total([(part.argument, 2.0)]))
+            square = total([(doubled, 0.5 if part.token == nf.COS else -0.5)], 0.5)
+            yield product([*before, (square, 1.0), *after])
         for other in rewritings(part):
-            yield rebuilt(formula, [*parts[:i], (other, number), *parts[i + 1 :]])
+            yield rebuilt(formula, [*before, (other, number), *after])
+
+
+def _factored(formula: Formula) -> Iterator[Formula]:
+    """A sum with a common factor taken out, or with its logarithms joined."""
+    parts = formula.parts
+    powers = [dict(nf.factors(term)) for term, _ in parts]
+    for base, p in sorted({item for each in powers for item in each.items()}):
+        shared = [part for part, has in zip(parts, powers) if has.get(base, 0) / p >= 1]
+        if len(shared) > 1:
+            inside = total((product([(term, 1.0), (base, -p)]), c) for term, c in shared)
+            rest = [part for part in parts if part not in shared]
+            yield rebuilt(formula, [*rest, (product([(base, p), (inside, 1.0)]), 1.0)])
+    logs = [(term, c) for term, c in parts if term.token == nf.LOG and c]
+    if len(logs) > 1:
+        _, first = logs[0]
+        inside = product((term.argument, c / first) for term, c in logs)
+        rest = [part for part in parts if part not in logs]
+        yield rebuilt(formula, [*rest, (call(nf.LOG, inside), first)])
+
+
+def _rescaled(factor: Formula, power: float, others: nf.Parts) -> Iterator[Formula]:
+    """A product with something taken out of a factor that is a sum, or multiplied into it."""
+    terms = [*factor.parts, (nf.ONE, factor.offset)] if factor.offset else factor.parts
+    units = [total([term]) for term in terms]
+    units += [nf.constant(-1), *(nf.constant(c) for _, c in terms)]
+    units += [product([(base, -p / power)]) for base, p in others]
+    units.append(product((base, -p / power) for base, p in others))
+    for unit in units:
+        inside = total((product([(term, 1.0), (unit, -1.0)]), c) for term, c in terms)
+        yield product([*others, (inside, power), (unit, power)])
+
+
+def _shifted(formula: Formula) -> Iterator[Formula]:
+    """A minimum or maximum with the offset of an argument taken out of both, or their signs."""
+    arguments = [part for part, _ in formula.parts]
+    opposite = nf.MIN if formula.token == nf.MAX else nf.MAX
+    yield total([(call(opposite, *(call(nf.NEG, each) for each in arguments)), -1.0)])
+    for offset in [each.offset for each in arguments if each.offset]:
+        moved = [total([(each, 1.0)], -offset) for each in arguments]
+        yield total([(call(formula.token, *moved), 1.0)], offset)
 
 
 def shortest(formula: Formula, writer: Writer, budget: Budget, steps: int) -> list[Formula]:
-    """The shortest formulas that a best-first search meets in some steps of rewriting."""
-    sizes, waiting = {formula: len(writer.postfix(formula))}, [formula]
+    """The rewritings of a `formula` that a `writer` makes shortest.
+
+    A best-first search takes so many `steps`, unless the `budget` ends.
+    """
+    sizes = {formula: len(writer.postfix(formula))}
+    waiting = [formula]
     for _ in range(steps):
-        for other in rewritings(waiting.pop()) if waiting else ():
-            budget.spend(2000 * sizes[formula])
+        if not waiting:
+            break
+        for other in rewritings(waiting.pop()):
+            budget.spend(work.REWRITING * sizes[formula])
             if budget.spent:
                 break
             if other not in sizes:
@@ -62,70 +116,76 @@ def shortest(formula: Formula, writer: Writer, budget: Budget, steps: int) -> li
 
 
 def constrained(program: Program, rows: Rows, limit: float) -> Iterator[Program]:
-    """The program with a constant made zero, round or equal to another, where that costs least.
+    """A `program` with a constant made zero, round or equal to another, where that costs least.
 
-    The constants' covariance gives each cost, as a share of the error that must be under `limit`,
-    and how the others should make up for it.
+    The constants' covariance on the `rows` gives each cost, as a share of the error that must be
+    under `limit`, and how the others should make up for it.
     """
-    tape, free = differentiate(program, rows), fitted(program, loose=True)
-    numbers, slopes, count = program.numbers[free], tape.slopes[free], len(free)
+    tape = differentiate(program, rows)
+    free = parameters(program, loose=True)
+    numbers = program.numbers[free.nodes]
+    slopes = jacobian(tape, free)
+    count = len(numbers)
     lengths = np.linalg.norm(slopes, axis=1)
-    correlations = np.einsum("ik,jk->ij", slopes, slopes) / np.outer(lengths, lengths)
+    scales = np.outer(lengths, lengths)
+    correlations = np.einsum("ik,jk->ij", slopes, slopes) / scales
     if not np.isfinite(correlations).all():
         return
-    unit, (i, j) = np.eye(count), np.triu_indices(count, 1)
-    covariance = np.linalg.inv(correlations + 1e-12 * unit) / np.outer(lengths, lengths)
-    exponents = np.append(program.code, 0)[free + 1] == f.POW
+    unit = np.eye(count)
+    covariance = np.linalg.inv(correlations + RIDGE * unit) / scales
+    exponents = np.append(program.code, 0)[free.nodes + 1] == nf.POW
     nearest = np.where(exponents, np.round(2 * numbers) / 2, np.sign(numbers))
-    ties = unit[i] - np.sign(numbers[i] * numbers[j])[:, None] * unit[j]
-    contrasts, wanted = np.vstack([unit, unit, ties]), np.r_[0 * numbers, nearest, 0 * i]
-    gaps, shifts = contrasts @ numbers - wanted, contrasts @ covariance
+    firsts, seconds = np.triu_indices(count, 1)
+    ties = unit[firsts] - np.sign(numbers[firsts] * numbers[seconds])[:, None] * unit[seconds]
+    contrasts = np.vstack([unit, unit, ties])
+    wanted = np.concatenate([np.zeros(count), nearest, np.zeros(len(ties))])
+    gaps = contrasts @ numbers - wanted
+    shifts = contrasts @ covariance
     variances = np.sum(shifts * contrasts, axis=1)
     costs = np.where(gaps == 0, np.inf, gaps**2 / variances) / (tape.residual @ tape.residual)
-    # A zero saves the most nodes, and of so many pairs some are close by chance.
-    costs *= np.r_[np.ones(count), 3 / (1 + 30 * exponents), np.full(len(i), 10)]
-    for k in np.argsort(costs)[:2].tolist():
+    costs[:count] *= ZERO_WEIGHT
+    costs[count : 2 * count] *= np.where(exponents, EXPONENT_WEIGHT, UNIT_WEIGHT)
+    costs[2 * count :] *= TIE_WEIGHT
+    for k in np.argsort(costs)[:CONSTRAINTS].tolist():
         if costs[k] < limit:
             moved = np.where(numbers % 0.5, numbers - shifts[k] * gaps[k] / variances[k], numbers)
             if k < 2 * count:
                 moved[k % count] = wanted[k]
             else:
-                first, second = i[k - 2 * count], j[k - 2 * count]
-                moved[second] = math.copysign(moved[first], numbers[second])
-            yield _with(program, free, moved.tolist())
+                second = seconds[k - 2 * count]
+                moved[second] = math.copysign(moved[firsts[k - 2 * count]], numbers[second])
+            yield with_values(program, free, moved)
 
 
 def snapped(program: Program, tolerance: float) -> Program:
-    """The program with each constant as a simple fraction, perhaps with pi, where one is near."""
+    """A `program` with constants as simple fractions, perhaps with pi, within a `tolerance`."""
     seen: dict[float, float] = {}
 
     def simplest(number: float) -> float:
+        if not abs(number) < 1e300:
+            return number
         for unit in (1, math.pi, 1 / math.pi):
-            simple = float(Fraction(number / unit).limit_denominator(100)) * unit
-            if abs(simple - number) <= tolerance * (min(abs(number), 100) if simple else 0.01):
+            simple = float(Fraction(number / unit).limit_denominator(LARGEST_DENOMINATOR)) * unit
+            if simple and abs(simple - number) <= tolerance * min(abs(number), LARGEST_DENOMINATOR):
                 return simple
-        short = float(f"{number:.7g}")
+        short = float(f"{number:.{SHORT_DIGITS}g}")
         if abs(short - number) <= 1e-4 * tolerance * abs(number):
             return short
         return math.copysign(seen.setdefault(abs(short), number), number)  # equals stay equal
 
-    free = fitted(program)
-    return _with(program, free, [simplest(number) for number in program.numbers[free].tolist()])
+    free = parameters(program)
+    values = [simplest(number) for number in program.numbers[free.nodes].tolist()]
+    return with_values(program, free, np.array(values))
 
 
 def rounded(program: Program, rows: Rows) -> Program:
-    """The program with the fewest digits that change its error by about 1 in 10,000."""
-    tape, free = differentiate(program, rows), np.flatnonzero(program.code == CONSTANT)
-    allowed = np.sqrt(1e-4 * (tape.residual @ tape.residual) / max(len(free), 1))
-    slacks = allowed / np.linalg.norm(tape.slopes[free], axis=1)
-    numbers = []
-    for number, slack in zip(program.numbers[free].tolist(), slacks.tolist()):
-        options = (float(f"{number:.{digits}g}") for digits in range(3, 17))
-        numbers.append(next((each for each in options if abs(each - number) <= slack), number))
-    return _with(program, free, numbers)
-
-
-def _with(program: Program, nodes: np.ndarray, numbers: list[float]) -> Program:
-    changed = program.numbers.copy()
-    changed[nodes] = numbers
-    return Program(program.code, changed)
+    """A `program` with only the digits that affect its error on some `rows`."""
+    tape = differentiate(program, rows)
+    free = parameters(program)
+    allowed = np.sqrt(ROUNDING_SHARE * (tape.residual @ tape.residual) / max(len(free.nodes), 1))
+    slacks = allowed / np.linalg.norm(jacobian(tape, free), axis=1)
+    values = []
+    for number, slack in zip(program.numbers[free.nodes].tolist(), slacks.tolist()):
+        options = (float(f"{number:.{digits}g}") for digits in range(FEWEST_DIGITS, 17))
+        values.append(next((each for each in options if abs(each - number) <= slack), number))
+    return with_values(program, free, np.array(values))

@@ -13,10 +13,36 @@ import numpy as np
 from bpnumba.kernels.jit import kernel
 
 DEPENDENT = 1e-10  # a vector with less than this share of its length outside a span lies in it
+CANCELLATION = 1e-4  # if less of a vector's square is left, rounding calls for a second pass
+RESOLUTION = 1e-13  # of a difference of squares
+LEAST_SHARE = 1e-9  # that a term is taken to leave, so that its size still counts
+WORTH_EXCHANGING = 0.999
+LANES = 4  # directions that are projected on together, to load each element once
+# The pair search: how near the ratios of two parallel columns are, and how far from the target's.
+NEIGHBOURS = 1e-7
+PARALLEL = 1e-6
+APART = 1e-3
+MOST_PAIRS = 2
+
+
+class Projection(NamedTuple):
+    """Of some weighted columns."""
+
+    squares: np.ndarray  # [column]: its squared length
+    products: np.ndarray  # [direction, column]
+
+
+class Fit(NamedTuple):
+    """A linear model."""
+
+    slopes: dict[int, float]  # the coefficient of each term
+    offset: float
+    unexplained: float  # the share of the target's variance
 
 
 @kernel(reorder=True)
 def dot(a: np.ndarray, b: np.ndarray) -> float:
+    """The inner product of `a` and `b`."""
     total = 0.0
     for i in range(len(a)):
         total += a[i] * b[i]
@@ -25,17 +51,18 @@ def dot(a: np.ndarray, b: np.ndarray) -> float:
 
 @kernel
 def orthonormalise(vectors: np.ndarray, done: int) -> None:
-    """Gram-Schmidt in place, past the first `done`. A dependent or infinite vector becomes zero."""
+    """Gram-Schmidt on `vectors` past the first `done`. A dependent or infinite one becomes zero."""
     for k in range(done, len(vectors)):
         vector = vectors[k]
-        before = left = dot(vector, vector)
-        for _ in range(2):  # a second pass removes what rounding left of a large cancellation
+        before = dot(vector, vector)
+        left = before
+        for _ in range(2):
             for j in range(k):
                 along = dot(vector, vectors[j])
                 for i in range(len(vector)):
                     vector[i] -= along * vectors[j, i]
             left = dot(vector, vector)
-            if left > 1e-4 * before:
+            if left > CANCELLATION * before:
                 break
         scale = 1 / math.sqrt(left) if left > DEPENDENT**2 * before else 0.0
         for i in range(len(vector)):
@@ -43,6 +70,7 @@ def orthonormalise(vectors: np.ndarray, done: int) -> None:
 
 
 def orthonormal(*vectors: np.ndarray) -> np.ndarray:
+    """An orthonormal row for each row of the `vectors`, or zeros where it adds nothing."""
     basis = np.vstack(vectors)
     orthonormalise(basis, 0)
     return basis
@@ -51,8 +79,12 @@ def orthonormal(*vectors: np.ndarray) -> np.ndarray:
 @kernel(reorder=True)
 def _project(columns: np.ndarray, weights: np.ndarray, onto: np.ndarray, out: np.ndarray) -> None:
     for k in range(len(columns)):
-        for j in range(0, len(onto), 4):  # four at a time, to load each element once
-            square = a = b = c = d = 0.0
+        for j in range(0, len(onto), LANES):
+            square = 0.0
+            a = 0.0
+            b = 0.0
+            c = 0.0
+            d = 0.0
             for i in range(len(weights)):
                 value = columns[k, i] * weights[i]
                 square += value * value
@@ -61,31 +93,39 @@ def _project(columns: np.ndarray, weights: np.ndarray, onto: np.ndarray, out: np
                 c += value * onto[j + 2, i]
                 d += value * onto[j + 3, i]
             out[0, k] = square
-            out[j + 1, k], out[j + 2, k], out[j + 3, k], out[j + 4, k] = a, b, c, d
+            out[j + 1, k] = a
+            out[j + 2, k] = b
+            out[j + 3, k] = c
+            out[j + 4, k] = d
 
 
-def project(
-    columns: np.ndarray, weights: np.ndarray, directions: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each weighted column's squared length, and its products [direction, column]."""
-    padded = np.zeros((-(-len(directions) // 4) * 4, len(weights)))
+def project(columns: np.ndarray, weights: np.ndarray, directions: np.ndarray) -> Projection:
+    """Some `columns`, times the `weights`, projected on some `directions`."""
+    padded = np.zeros((math.ceil(len(directions) / LANES) * LANES, len(weights)))
     padded[: len(directions)] = directions
     out = np.empty((len(padded) + 1, len(columns)))
     _project(columns, weights, padded, out)
-    return out[0], out[1 : len(directions) + 1]
+    return Projection(out[0], out[1 : len(directions) + 1])
 
 
 class Selection:
-    """What each weighted column would explain of a residual, beside an orthonormal basis."""
+    """What each of the `columns`, times `weights`, would explain of a `residual`.
+
+    The model already holds an orthonormal `basis`.
+    """
 
     def __init__(
         self, columns: np.ndarray, weights: np.ndarray, basis: np.ndarray, residual: np.ndarray
     ) -> None:
-        self.columns, self.weights, self.basis = columns, weights, basis
+        self.columns = columns
+        self.weights = weights
+        self.basis = basis
         self.residual = residual - (basis @ residual) @ basis
         squares, products = project(columns, weights, np.vstack([self.residual, basis]))
-        self.along, self.floor = products[0], 1e-13 * squares
-        self.outside = squares - np.einsum("ij,ij->j", products[1:], products[1:])
+        self.along = products[0]
+        self.floor = RESOLUTION * squares
+        self.inside = products[1:]  # [vector of the first basis, column]
+        self.outside = squares - np.einsum("ij,ij->j", self.inside, self.inside)
 
     def shares(self) -> np.ndarray:
         """For each column, the share of the residual's square that would be left."""
@@ -93,16 +133,23 @@ class Selection:
         return np.where((self.outside > self.floor) & (explained < 1.01), 1 - explained, 1.0)
 
     def add(self, column: int) -> None:
+        """Take a `column` into the model."""
         self.basis = np.vstack([self.basis, self.weights * self.columns[column]])
         orthonormalise(self.basis, len(self.basis) - 1)
         step = self.basis[-1] @ self.residual
-        products = project(self.columns, self.weights, self.basis[-1:])[1][0]
+        products = project(self.columns, self.weights, self.basis[-1:]).products[0]
         self.residual -= step * self.basis[-1]
         self.along -= step * products
         self.outside -= products**2
 
 
+def _is_regular(triangle: np.ndarray) -> bool:
+    return bool(triangle.diagonal().all() and np.isfinite(triangle).all())
+
+
 class Regression(NamedTuple):
+    """A target to be modelled by a few columns. Terms are their indices."""
+
     columns: np.ndarray
     sizes: np.ndarray  # of each column's program
     target: np.ndarray
@@ -112,36 +159,92 @@ class Regression(NamedTuple):
         return np.vstack([self.weights, self.weights * self.columns[terms]])
 
     def independent(self, terms: list[int]) -> list[int]:
-        """The terms that the ones before them do not add up to."""
+        """The `terms` that the ones before them do not add up to."""
         kept = np.count_nonzero(orthonormal(self._design(terms))[1:], axis=1)
         return [term for term, keep in zip(terms, kept) if keep]
 
     def forward(self, terms: list[int], price: float) -> Iterator[list[int]]:
-        """Add the term with the least unexplained share times exp(price * size), and so on."""
+        """Extend `terms` by the one with the least unexplained share times exp(`price` * size)."""
         target = self.weights * self.target
         selection = Selection(self.columns, self.weights, orthonormal(self._design(terms)), target)
-        prices, enough = np.exp(price * self.sizes), DEPENDENT**2 * (target @ target)
+        prices = np.exp(price * self.sizes)
+        enough = DEPENDENT**2 * (target @ target)
         while selection.residual @ selection.residual > enough:
             shares = selection.shares()
-            best = int(np.argmin(np.where(shares < 1, np.maximum(shares, 1e-9) * prices, np.inf)))
+            scores = np.where(shares < 1, np.maximum(shares, LEAST_SHARE) * prices, np.inf)
+            best = int(np.argmin(scores))
             if shares[best] >= 1:
                 return
             terms = [*terms, best]
             yield terms
             selection.add(best)
 
-    def fit(self, terms: list[int], tolerance: float) -> tuple[dict[int, float], float, float]:
-        """Coefficients, offset and unexplained share, without the terms that explain too little.
+    def exchange(self, terms: list[int], kept: int, price: float) -> list[int]:
+        """The `terms` after the best exchange of one past the first `kept`, if any is better.
+
+        Models are compared as in `forward`, at this `price`. The `terms` must be independent.
+        """
+        design = self._design(terms)
+        basis = orthonormal(design)
+        triangle = np.triu(basis @ design.T)
+        if len(terms) <= kept or not _is_regular(triangle):
+            return terms
+        target = self.weights * self.target
+        selection = Selection(self.columns, self.weights, basis, target)
+        # For each term, the direction that only it adds, in the coordinates of the basis.
+        own = np.linalg.inv(triangle)[kept + 1 :]
+        own /= np.linalg.norm(own, axis=1, keepdims=True)
+        lost = (own @ (basis @ target))[:, None]
+        overlaps = own @ selection.inside
+        outside = selection.outside + overlaps**2
+        error = selection.residual @ selection.residual
+        left = error + lost**2 - (selection.along + overlaps * lost) ** 2 / outside
+        prices = np.exp(price * self.sizes)
+        scores = np.maximum(left / error, LEAST_SHARE) * prices / prices[terms[kept:], None]
+        scores[~(outside > selection.floor) | np.isnan(scores)] = np.inf
+        place, best = divmod(int(np.argmin(scores)), len(prices))
+        if not scores[place, best] < WORTH_EXCHANGING:
+            return terms
+        return [*terms[: kept + place], *terms[kept + place + 1 :], best]
+
+    def extensions(self, terms: list[int], count: int, price: float) -> list[Fit]:
+        """The `count` best models of `terms` and one column more, at this `price` for size."""
+        design = self._design(terms)
+        basis = orthonormal(design)
+        triangle = np.triu(basis @ design.T)
+        if not _is_regular(triangle):
+            return []
+        target = self.weights * self.target
+        selection = Selection(self.columns, self.weights, basis, target)
+        shares = selection.shares()
+        scores = np.where(shares < 1, shares * np.exp(price * self.sizes), np.inf)
+        best = np.argsort(scores)[: min(count, np.count_nonzero(shares < 1))]
+        slopes = selection.along[best] / selection.outside[best]
+        inside = (basis @ target)[:, None] - slopes * selection.inside[:, best]
+        others = np.linalg.solve(triangle, inside).T.tolist()
+        spread = target @ target - (basis[0] @ target) ** 2
+        unexplained = shares[best] * (selection.residual @ selection.residual) / spread
+        return [
+            Fit(dict(zip([*terms, column], [*rest, slope])), offset, left)
+            for column, slope, (offset, *rest), left in zip(
+                best.tolist(), slopes.tolist(), others, unexplained.tolist()
+            )
+        ]
+
+    def fit(self, terms: list[int], tolerance: float) -> Fit:
+        """The least-squares model of some `terms`, without those that explain too little.
 
         A term stays if the error would rise by more than `tolerance` of itself without it.
         """
-        terms, target = self.independent(terms), self.weights * self.target
+        terms = self.independent(terms)
+        target = self.weights * self.target
         while True:
             design = self._design(terms)
             basis = orthonormal(design)
-            if not basis.any(axis=1).all():
-                return {}, 0.0, math.inf
-            inverse = np.linalg.inv(np.triu(basis @ design.T))
+            triangle = np.triu(basis @ design.T)
+            if not _is_regular(triangle):
+                return Fit({}, 0.0, math.inf)
+            inverse = np.linalg.inv(triangle)
             along = basis @ target
             coefficients = inverse @ along
             error = float(np.sum((target - along @ basis) ** 2))
@@ -150,7 +253,7 @@ class Regression(NamedTuple):
             if needed.all():
                 offset, *slopes = coefficients.tolist()
                 spread = error + along[1:] @ along[1:]
-                return dict(zip(terms, slopes)), offset, float(error / spread)
+                return Fit(dict(zip(terms, slopes)), offset, float(error / spread))
             exact = error < DEPENDENT**2 * (target @ target)
             gone = ~needed if exact else np.arange(len(terms)) == np.argmin(losses)
             terms = [term for term, drop in zip(terms, gone) if not drop]
@@ -159,7 +262,7 @@ class Regression(NamedTuple):
         """Ways to make `terms` an exact fit with up to two more columns, out of all pairs.
 
         Two columns do so if they are parallel once the terms and the target are projected out.
-        Three random directions show that, and a sort brings such columns side by side.
+        Three directions from `rng` show that, and a sort brings such columns side by side.
         """
         directions = rng.normal(size=(3, len(self.target))) * (self.weights != 0)
         basis = orthonormal(self._design(terms), self.weights * self.target, directions)
@@ -176,14 +279,16 @@ class Regression(NamedTuple):
         order = np.flatnonzero(outside)
         ratios = (a / c)[order]
         ranks = np.argsort(ratios)
-        order, ratios = order[ranks], ratios[ranks]
-        close = np.flatnonzero(np.diff(ratios) < 1e-7 * np.abs(ratios[1:]))
-        i, j = order[close], order[close + 1]
+        order = order[ranks]
+        ratios = ratios[ranks]
+        close = np.flatnonzero(np.diff(ratios) < NEIGHBOURS * np.abs(ratios[1:]))
+        i = order[close]
+        j = order[close + 1]
 
         def gap(values: np.ndarray) -> np.ndarray:
             return np.abs(values[i] * c[j] / (values[j] * c[i]) - 1)
 
         # Columns that are parallel with the target left in say nothing about it.
-        pairs = np.column_stack([i, j])[(gap(b) < 1e-6) & (gap(along) > 1e-3)]
-        smallest = np.argsort(self.sizes[pairs].sum(axis=1), kind="stable")[:2]
+        pairs = np.column_stack([i, j])[(gap(b) < PARALLEL) & (gap(along) > APART)]
+        smallest = np.argsort(self.sizes[pairs].sum(axis=1), kind="stable")[:MOST_PAIRS]
         return [[*terms, *pair] for pair in pairs[smallest].tolist()]

@@ -9,9 +9,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from bpnumba.budget import Budget
-from bpnumba.guided_regression.column_pool import enumerate_pool
-from bpnumba.guided_regression.formulas import Writer, read
-from bpnumba.guided_regression.generalisation import fitted
+from bpnumba.guided_regression.constants import Rows, differentiate, fitted, parameters, tune
+from bpnumba.guided_regression.enumeration import enumerate_pool
+from bpnumba.guided_regression.normal_form import read
+from bpnumba.guided_regression.periodogram import frequencies
 from bpnumba.guided_regression.simplifying import (
     constrained,
     rewritings,
@@ -19,7 +20,7 @@ from bpnumba.guided_regression.simplifying import (
     shortest,
     snapped,
 )
-from bpnumba.guided_regression.tuning import Rows, differentiate, tune
+from bpnumba.guided_regression.writing import Writer
 from bpnumba.instructions import ARITHMETIC, arithmetic
 from bpnumba.kernels.linear import Regression, Selection, orthonormal
 from bpnumba.programs import Program
@@ -54,7 +55,9 @@ def is_tame(text):
 
 
 # The algebra takes a root or a logarithm to have a positive argument.
-signed, positive = texts("sin cos neg square exp", "+ - * %"), texts("sqrt square exp", "+ * % pow")
+signed = texts("sin cos neg square exp tanh arctan", "+ - * %")
+positive = texts("sqrt square exp", "+ * % pow")
+kinked = texts("neg abs square", "+ - * % min max").filter(is_tame).map(parse)
 programs = (signed | positive | positive.map("{} log 0.7 * exp".format)).filter(is_tame).map(parse)
 
 
@@ -63,7 +66,7 @@ programs = (signed | positive | positive.map("{} log 0.7 * exp".format)).filter(
     [each.name for each in ARITHMETIC if each.arity < 3 and each.name not in ("abs", "arcsin")],
 )
 def test_a_pool_holds_what_its_programs_compute(name):
-    leaves = [parse(text) for text in ("x0", "x1", "x2 2 +")]
+    leaves = [parse(text) for text in ("x0 0.4 *", "x1", "x2 2 +", "x0 1 <")]
     pool = enumerate_pool(leaves, INPUTS, arithmetic(name), 60)
     assert len(pool) > len(leaves) and (np.diff(pool.sizes) >= 0).all()
     for entry in range(len(pool)):
@@ -118,6 +121,24 @@ def test_greedy_selection_finds_clear_terms_and_the_fit_drops_the_rest(seed):
 
 
 @given(seeds)
+def test_exchanges_and_extensions_match_least_squares(seed):
+    rng = np.random.default_rng(seed)
+    columns, target, weights = rng.normal(size=(9, 40)), rng.normal(size=40), rng.random(40)
+    model = Regression(columns, np.ones(9), target, weights)
+
+    def error(terms):
+        return least_squares(columns[terms], target, weights)[1]
+
+    options = [[0, kept, new] for kept in (1, 2) for new in range(1, 9) if new != kept]
+    assert error(model.exchange([0, 1, 2], 1, 0.0)) == pytest.approx(min(map(error, options)), 2e-3)
+    fits = model.extensions([0, 1], 3, 0.0)
+    best = sorted(([0, 1, new] for new in range(2, 9)), key=error)[:3]
+    assert [list(fit.slopes) for fit in fits] == best
+    wanted = least_squares(columns[best[0]], target, weights)[0]
+    np.testing.assert_allclose([fits[0].offset, *fits[0].slopes.values()], wanted)
+
+
+@given(seeds)
 def test_the_pair_search_finds_the_one_exact_pair(seed):
     rng = np.random.default_rng(seed)
     columns = rng.normal(size=(3000, 40))
@@ -145,13 +166,36 @@ def test_slopes_match_finite_differences(program):
 
 def test_tuning_finds_inner_constants():
     target = values("1.7 x0 -0.6 * exp * x1 2.2 * sin + x2 1.4 pow +")
-    start = parse("1.1 x0 -0.2 * exp * x1 2.4 * sin + x2 1.1 pow +")
-    program, error, _ = tune(start, Rows(INPUTS, target, ONES), fitted(start), np.inf, 0.0)
+    start = parse("1.1 x0 -0.2 * exp * x1 2.4 * sin + x2 1.2 pow +")
+    program, error, _ = tune(start, Rows(INPUTS, target, ONES), parameters(start))
     assert error < 1e-25
     np.testing.assert_allclose(program.numbers[fitted(start)], [1.7, -0.6, 2.2, 1.4])
 
 
-@given(programs)
+def test_equal_constants_are_one_parameter():
+    start = parse("x0 2.2 pow 1.3 x0 -2.2 pow + %")
+    assert parameters(start).nodes.tolist() == [1, 3]
+    target = values("x0 2.6 pow 1.1 x0 -2.6 pow + %")
+    program = tune(start, Rows(INPUTS, target, ONES), parameters(start)).program
+    assert program.numbers[1] == -program.numbers[5] == pytest.approx(2.6)
+
+
+def test_a_factor_follows_its_exponent_over_many_orders_of_magnitude():
+    x = np.linspace(280, 320, 40)
+    start = parse(f"1 1 {np.exp(0.3 * 303)} x0 -0.3 * exp * + %")
+    rows = Rows(x[None], 1 / (1 + np.exp(-0.5 * (x - 300))), ONES)
+    assert tune(start, rows, parameters(start)).error < 1e-20
+
+
+@pytest.mark.parametrize("even", [True, False])
+def test_the_periodogram_finds_waves_in_order_of_strength(even):
+    x = np.linspace(0, 10, 500) if even else np.random.default_rng(0).uniform(0, 10, 500)
+    found = frequencies(1e6 + x, np.sin(61.3 * x + 1) + 2 * np.cos(18.8 * x), 2)
+    np.testing.assert_allclose(found, [18.8, 61.3], atol=0.05)
+    assert not len(frequencies(np.ones(9), np.ones(9)))
+
+
+@given(programs | kinked)
 def test_the_normal_form_and_its_rewritings_keep_the_values(program):
     formula = read(program)
     for each in [formula, *rewritings(formula)]:
@@ -179,7 +223,12 @@ def test_a_writer_keeps_to_its_instructions(text):
         ("x0 log x1 log -", "log(x0/x1)"),
         ("x0 exp x1 exp *", "exp(x0 + x1)"),
         ("x0 log 1.3 * exp", "|x0|^1.3"),
-        ("x0 square sqrt", "sqrt(x0^2)"),
+        ("x0 square sqrt", "abs(x0)"),
+        ("x0 3 * 6 - abs", "3*abs(x0 - 2)"),
+        ("x0 neg tanh neg", "tanh(x0)"),
+        ("0 x0 3 * 6 - max", "3*max(x0 - 2, 0)"),
+        ("1.5 x0 exp 0.25 + %", "6/(1 + 4*exp(x0))"),
+        ("x0 x0 0.25 * 0.75 + %", "4*x0/(x0 + 3)"),
         ("x0 1.5707963267948966 + sin", "cos(x0)"),
         ("x0 neg sin neg", "sin(x0)"),
         ("x0 x1 - neg x2 *", "(x1 - x0)*x2"),
@@ -193,7 +242,7 @@ def test_formulas_come_out_as_a_person_writes_them(text, plain):
 
 
 @given(
-    texts("sin cos neg square exp log sqrt", "+ - * % pow"),
+    texts("sin cos neg square exp log sqrt abs arcsin", "+ - * % pow max"),
     st.sampled_from([np.nan, np.inf, 0.0, 1e308]),
 )
 def test_no_constant_upsets_the_algebra(text, number):
@@ -205,14 +254,14 @@ def test_no_constant_upsets_the_algebra(text, number):
 
 def test_constants_snap_to_simple_values():
     program = parse("0.33333333334 6.2831853072 + 1e-13 + 0.7310585786 + 11.68000000000001 +")
-    wanted = [1 / 3, 2 * np.pi, 0, 0.7310585786, 11.68]
+    wanted = [1 / 3, 2 * np.pi, 1e-13, 0.7310585786, 11.68]
     assert snapped(program, 1e-8).numbers[fitted(program)].tolist() == wanted
 
 
 def test_noise_excuses_small_terms_and_last_digits():
     target = values("x0 2.3456789 *") + 0.01 * np.random.default_rng(1).normal(size=40)
     rows, start = Rows(INPUTS, target, ONES), parse("x0 2.1 * x1 0.1 * +")
-    program = tune(start, rows, fitted(start), np.inf, 0.0)[0]
+    program = tune(start, rows, parameters(start)).program
     assert len(WRITER.program(read(next(constrained(program, rows, 0.5))))) == 3
     short = rounded(program, rows)
     assert len(str(short)) < len(str(program)) - 15

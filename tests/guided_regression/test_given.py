@@ -9,11 +9,11 @@ from scipy.optimize import curve_fit
 import bpnumba
 from bpnumba.budget import Budget
 from bpnumba.errors import InputError
+from bpnumba.guided_regression.constants import Rows
 from bpnumba.guided_regression.given import clearly_better, fit_form
 from bpnumba.guided_regression.given.conventions import Conventions
 from bpnumba.guided_regression.given.projection import Projection
 from bpnumba.guided_regression.inference import infer
-from bpnumba.guided_regression.tuning import Rows
 from bpnumba.instructions import ARITHMETIC
 from bpnumba.kernels.interpret import outputs
 from bpnumba.problems import Problem

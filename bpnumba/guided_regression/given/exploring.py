@@ -11,13 +11,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from bpnumba.budget import Budget
+from bpnumba.guided_regression.constants import Rows
 from bpnumba.guided_regression.given.form import Form
 from bpnumba.guided_regression.given.projection import Fits, Projection
 from bpnumba.guided_regression.given.starts import Starts
 from bpnumba.guided_regression.given.waves import seed_frequencies
 from bpnumba.guided_regression.inference import fitting_weights
 from bpnumba.guided_regression.noise import Measurements, Noise
-from bpnumba.guided_regression.tuning import Rows
 from bpnumba.problems import Problem
 
 ROUND_ROWS = 150

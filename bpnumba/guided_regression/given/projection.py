@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bpnumba.budget import Budget
+from bpnumba.guided_regression.constants import Rows, differentiate
 from bpnumba.guided_regression.given.form import Form
-from bpnumba.guided_regression.tuning import Rows, differentiate
 
 BATCH = 4096  # starts times rows in one trace, which then stays in the cache
 RIDGE = 1e-14  # keeps the normal equations of redundant constants solvable

@@ -8,8 +8,8 @@ root should match the target. So `k` in `k + S` is drawn near the values of `S`,
 import numpy as np
 
 from bpnumba.budget import Budget
+from bpnumba.guided_regression.constants import Rows
 from bpnumba.guided_regression.given.form import Form, Node
-from bpnumba.guided_regression.tuning import Rows
 
 # Ranges of magnitudes, each drawn uniformly in its logarithm.
 NEAR_ONE = (0.2, 5.0)

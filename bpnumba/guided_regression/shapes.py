@@ -1,0 +1,106 @@
+"""Terms with constants inside: simple functions of a term, at a random scale and centre.
+
+A shape is an outer function of an inner one, or any one instruction. Compositions of so few parts
+give decays, peaks, steps and saturations of many kinds.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bpnumba.guided_regression import normal_form as nf
+from bpnumba.guided_regression import work
+from bpnumba.guided_regression.normal_form import Formula
+from bpnumba.guided_regression.terms import Supply, Terms
+from bpnumba.guided_regression.writing import Writer
+from bpnumba.kernels.interpret import outputs
+from bpnumba.programs import Program
+
+# In postfix, where x0 is the scaled term and x1 is a power.
+INNER = ("x0", "x0 square", "x0 exp", "x0 x1 pow")
+OUTER = (
+    "{}",
+    "1 1 {} + %",
+    "{0} 1 {0} + %",
+    "{} neg exp",
+    "1 {} neg exp -",
+    "1 {} + log",
+    "1 {} + sqrt",
+    "1 {} + x1 pow",
+)
+ARGUMENT = nf.variable(0)
+PLAIN = (nf.PLUS, nf.MINUS, nf.TIMES, nf.DIVIDE, nf.NEG, nf.POW)  # instructions that need no shape
+SHIFT_CHANCE = 0.5
+SCALES = (0.15, 6.0)  # the size of the argument on some row
+POWERS = (0.3, 5.0)
+SIZE_PREFERENCE = 0.25  # a shape's chance falls by this share with each node
+
+
+class Shape(NamedTuple):
+    """A function of x0, and perhaps of a power x1."""
+
+    formula: Formula
+    program: Program
+
+
+@lru_cache(maxsize=8)
+def shapes(writer: Writer) -> list[Shape]:
+    """All that a `writer` can write, smallest first."""
+    texts = [outer.format(inner) for outer in OUTER for inner in INNER]
+    formulas = [nf.read(Program.parse(text, 2)) for text in texts]
+    for each in writer.instructions:
+        if each.token not in PLAIN and each.arity == 1:
+            formulas.append(nf.call(each.token, ARGUMENT))
+        elif each.token not in PLAIN and each.arity == 2:
+            formulas += [nf.call(each.token, ARGUMENT, nf.constant(c)) for c in (0, 1)]
+            formulas.append(nf.call(each.token, nf.ONE, ARGUMENT))
+    found = [Shape(each, writer.program(each)) for each in dict.fromkeys(formulas) if each.parts]
+    return sorted((s for s in found if writer.allows(s.program)), key=lambda s: len(s.program))
+
+
+def some_shapes(supply: Supply, count: int) -> list[Shape]:
+    """Up to `count` random shapes that suit a `supply`, mostly small ones."""
+    known = shapes(supply.writer)
+    sizes = np.array([len(shape.program) for shape in known])
+    order = np.argsort(SIZE_PREFERENCE * sizes - supply.rng.gumbel(size=len(known)))
+    return [known[i] for i in order[:count]]
+
+
+def shaped(supply: Supply, terms: Terms, sources: np.ndarray, chosen: Sequence[Shape]) -> Terms:
+    """Each `chosen` shape of some `terms`, whose indices are its row of `sources`.
+
+    The `supply` draws each one's constants.
+    """
+    rng = supply.rng
+    size = sources.shape
+    columns = terms.columns
+    rows = columns.shape[1]
+    shifted = rng.random(size) < SHIFT_CHANCE
+    centres = np.where(shifted, columns[sources, rng.integers(rows, size=size)], 0.0)
+    # The larger of two rows, since a correction often shows only where its term is large.
+    spans = np.abs(columns[sources, rng.integers(rows, size=(2, *size))] - centres).max(axis=0)
+    scales = rng.choice([-1, 1], size) * supply.log_uniform(SCALES, size) / spans
+    powers = rng.choice([-1, 1], size) * supply.log_uniform(POWERS, size)
+    values = (columns[sources] - centres[..., None]) * scales[..., None]
+    for shape, block, power in zip(chosen, values, powers):
+        inputs = np.array([block.ravel(), np.repeat(power, rows)])
+        block[:] = outputs(shape.program, inputs, exact=False).reshape(block.shape)
+    supply.budget.spend(work.shaping(len(chosen), values.size))
+
+    def formula(term: int) -> Formula:
+        row, _ = at = divmod(term, size[1])
+        argument = nf.total([(terms.formula(sources[at]), scales[at])], -scales[at] * centres[at])
+        return nf.substituted(chosen[row].formula, [argument, nf.constant(powers[at])])
+
+    nodes = np.array([len(shape.program) for shape in chosen]).reshape(-1, 1)
+    sizes = terms.sizes[sources] + 1 + nodes + 2 * shifted
+    return Terms(values.reshape(-1, rows), sizes.ravel(), formula)
+
+
+def some_shaped(supply: Supply, terms: Terms, count: int, kinds: int = 4) -> Terms:
+    """About `count` shapes of `terms`, of so many `kinds`, drawn by a `supply`; mostly small."""
+    chosen = some_shapes(supply, kinds)
+    depths = supply.rng.random((len(chosen), count // kinds)) ** 0.6
+    return shaped(supply, terms, (len(terms.sizes) ** depths).astype(int) - 1, chosen)

@@ -1,0 +1,183 @@
+"""The terms that a regression model may use, drawn afresh for each move of the search."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from itertools import accumulate, compress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bpnumba.budget import Budget
+from bpnumba.guided_regression import normal_form as nf
+from bpnumba.guided_regression import work
+from bpnumba.guided_regression.constants import Rows
+from bpnumba.guided_regression.enumeration import enumerate_pool
+from bpnumba.guided_regression.normal_form import Formula
+from bpnumba.guided_regression.writing import Writer
+from bpnumba.instructions import TOKEN, Instruction
+from bpnumba.kernels.interpret import outputs
+from bpnumba.kernels.linear import project
+from bpnumba.programs import Program
+
+MAX_VARIABLES = 12  # in one pool
+# How often a pool has each instruction. With fewer it reaches larger programs.
+CHANCES = {
+    TOKEN[name]: chance
+    for names, chance in [
+        ("*", 0.9),
+        ("%", 0.6),
+        ("square", 0.5),
+        ("log", 0.15),
+        ("tanh arcsin", 0.08),
+        ("+ pow abs min max arctan", 0.04),
+        ("neg", 0.0),
+    ]
+    for name in names.split()
+}
+OTHER_CHANCE = 0.3
+# Sums make most of a pool, and a linear model over it needs none, so only some pools favour them.
+WITH_SUMS = CHANCES | {nf.PLUS: 0.9, nf.MINUS: 0.9}
+SUMS_CHANCE = 0.5
+MANY_LEAVES = 4  # with fewer, a pool has room for more instructions
+BARE_CHANCE = 0.6  # that a part becomes a leaf without its constants
+LARGEST_PART = 9  # subformulas
+WAVES = 3  # of each variable's ranks, for measuring how a residual depends on it
+LOGARITHM = Program.parse("x0 log", 1)
+
+
+class Terms(NamedTuple):
+    """Columns for a linear model."""
+
+    columns: np.ndarray  # [term, row]
+    sizes: np.ndarray
+    formula: Callable[[int], Formula]
+
+    def first(self, count: int) -> "Terms":
+        """The first `count` terms."""
+        return Terms(self.columns[:count], self.sizes[:count], self.formula)
+
+    def logarithms(self) -> "Terms":
+        """The logarithm of each term's size."""
+        return Terms(
+            self.inside(LOGARITHM).columns,
+            self.sizes,
+            lambda i: Formula(nf.LOG, ((self.formula(i), 1.0),)),
+        )
+
+    def inside(self, function: Program) -> "Terms":
+        """A `function` of one variable, of each term."""
+        flat = outputs(function, self.columns.reshape(1, -1), exact=False)
+        return Terms(
+            flat.reshape(self.columns.shape),
+            self.sizes + len(function) - 1,
+            lambda i: nf.substituted(nf.read(function), [self.formula(i)]),
+        )
+
+
+def joined(*groups: Terms) -> Terms:
+    """The terms of all the `groups`, in order."""
+    starts = list(accumulate((len(each.sizes) for each in groups), initial=0))
+
+    def formula(term: int) -> Formula:
+        group = bisect_right(starts, term) - 1
+        return groups[group].formula(term - starts[group])
+
+    columns = np.concatenate([each.columns for each in groups])
+    return Terms(columns, np.concatenate([each.sizes for each in groups]), formula)
+
+
+class Supply:
+    """The random choices that make a pool: of `rows`, variables and a `writer`'s instructions.
+
+    They are drawn by `rng` and charged to the `budget`.
+    """
+
+    def __init__(self, rows: Rows, writer: Writer, budget: Budget, rng: np.random.Generator):
+        self.rows = rows  # each move gives them the weights of its parent's noise
+        self.rough = True  # whether that parent is far from fitting
+        self.writer = writer
+        self.budget = budget
+        self.rng = rng
+        self.varying = np.flatnonzero(np.ptp(rows.inputs, axis=1) > 0)
+        self._waves = _waves(rows.inputs[self.varying], WAVES)
+
+    def chance(self, probability: float) -> bool:
+        """True with this `probability`."""
+        return self.rng.random() < probability
+
+    def log_uniform(self, bounds: tuple[float, float], size: Any = None) -> Any:
+        """A number between two `bounds`, with a uniform logarithm; or an array of this `size`."""
+        low, high = bounds
+        return low * (high / low) ** self.rng.random(size)
+
+    def sample(self, count: int) -> Rows:
+        """At most `count` random rows."""
+        inputs, target, weights = self.rows
+        chosen = self.rng.permutation(len(target))[:count]
+        return Rows(inputs.take(chosen, axis=1), target[chosen], weights[chosen])
+
+    def values(self, formula: Formula, inputs: np.ndarray) -> np.ndarray:
+        """What a `formula` computes on some `inputs`."""
+        program = self.writer.program(formula)
+        self.budget.spend(work.evaluation(len(program), inputs.shape[1]))
+        return outputs(program, inputs, exact=False)
+
+    def terms(self, formulas: Sequence[Formula], rows: Rows) -> Terms:
+        """Some `formulas` as terms on these `rows`, each counted as a leaf."""
+        columns = np.array([self.values(formula, rows.inputs) for formula in formulas])
+        return Terms(columns, np.ones(len(formulas)), formulas.__getitem__)
+
+    def variables(self, count: int, known: Formula = nf.ONE) -> list[int]:
+        """`count` variables, drawn by how the residual of `known`, or its size, depends on them."""
+        if count >= len(self.varying):
+            return self.varying.tolist()
+        residual = self.rows.target - self.values(known, self.rows.inputs)
+        aims = _waves(np.array([residual, np.abs(residual - np.median(residual))]), 1)
+        products = project(self._waves, np.ones(len(residual)), aims).products
+        self.budget.spend(work.ranking(self._waves.size, len(residual)))
+        squares = np.sum(products.reshape(len(aims) * WAVES, -1) ** 2, axis=0)
+        scores = np.log1p(squares * 4 / len(residual))  # each product has a variance of n / 4
+        scores += self.rng.gumbel(size=len(scores)) * self.rng.random() / 2
+        return self.varying[np.argsort(-scores)[:count]].tolist()
+
+    def instructions(self, leaves: int) -> list[Instruction]:
+        """Some instructions, for a pool with this many `leaves`."""
+        table = WITH_SUMS if self.chance(SUMS_CHANCE) else CHANCES
+        chances = [table.get(each.token, OTHER_CHANCE) for each in self.writer.instructions]
+        taken = self.rng.random(len(chances)) < np.power(chances, min(leaves / MANY_LEAVES, 1))
+        return list(compress(self.writer.instructions, taken))
+
+    def parts(self, formula: Formula, count: int) -> list[Formula]:
+        """Up to `count` small parts of a `formula`, as they stand or without their constants."""
+        parts = [part for part in nf.subformulas(formula) if part.parts]
+        parts = [_bare(part) if self.chance(BARE_CHANCE) else part for part in parts]
+        parts = [p for p in parts if p.parts and len(list(nf.subformulas(p))) <= LARGEST_PART]
+        self.budget.spend(work.PART * len(parts))
+        return [parts[i] for i in self.rng.permutation(len(parts))[:count]]
+
+    def pool(
+        self, leaves: list[Formula], rows: Rows, instructions: Sequence[Instruction], count: int
+    ) -> Terms:
+        """The `count` smallest terms on some `rows`, from `instructions`, `leaves` and 1."""
+        programs = [self.writer.program(leaf) for leaf in [*leaves, nf.ONE]]
+        pool = enumerate_pool(programs, rows.inputs, instructions, count + len(programs))
+        self.budget.spend(work.enumeration(*pool.columns.shape))
+        return Terms(pool.columns, pool.sizes, lambda i: nf.read(pool.program(i)))
+
+
+def _bare(formula: Formula) -> Formula:
+    """A sum or a product with only the signs of its coefficients or exponents."""
+    signs = [(part, math.copysign(1, number)) for part, number in formula.parts]
+    variables = [(part, sign) for part, sign in signs if not part.parts]
+    if len(variables) > 1 and formula.token in (nf.PLUS, nf.TIMES):
+        signs = variables
+    return nf.rebuilt(formula._replace(offset=0.0), signs)
+
+
+def _waves(columns: np.ndarray, count: int) -> np.ndarray:
+    """Cosines of the columns' ranks [wave * column, row]: smooth, centred and bounded."""
+    ranks = np.array([np.searchsorted(np.sort(each), each) for each in columns], float)
+    angles = ranks.reshape(columns.shape) * math.pi / columns.shape[1]
+    waves = np.vstack([np.cos(k * angles) for k in range(1, count + 1)])
+    return waves - waves.mean(axis=1, keepdims=True)
