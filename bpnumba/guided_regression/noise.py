@@ -107,15 +107,16 @@ class Measurements:
         self.target = np.array(target, np.float64)
         self.steps = rounding_steps(self.target)
         sizes = np.minimum(np.abs(self.target), HUGE)
-        deviations = np.abs(np.clip(self.target, -HUGE, HUGE) - _middle(self.target))
+        self.median = _middle(self.target)
+        deviations = np.abs(np.clip(self.target, -HUGE, HUGE) - self.median)
         self.spread = _middle(deviations[deviations > 0]) or sizes.max() or 1.0
         nonzero = sizes[sizes > TINY] if sizes.max() > TINY else np.ones(1)
         self._errors = np.ones(len(sizes)) if weights is None else 1 / np.sqrt(weights)
         self._errors = np.minimum(self._errors, WIDEST_ERRORS * self._errors.min())
-        # Before any fit: the weights of plain least squares, and each row's share of the mean.
+        # Those of plain least squares, for use before any fit.
         self.first_weights = self._errors.min() / self._errors / self.spread
-        self.shares = np.square(self._errors.min() / self._errors)
-        self.shares /= self.shares.sum()
+        shares = np.square(self._errors.min() / self._errors)
+        self.mean = float(shares / shares.sum() @ self.target)
         self._known = bool(np.ptp(self._errors) > 0)
         self._most_outliers = 0 if noise == "absolute" else round(MOST_OUTLIERS * len(sizes))
         # Residuals below this are not told apart, which bounds the likelihood.

@@ -74,14 +74,15 @@ class Population:
         self.parents = Front([self.constant])
 
     def _constant(self) -> Entry:
-        target = self.judge.target
-        shares = self.judge.measurements.shares
-        mean = target[0] if np.ptp(target) == 0 else shares @ target
-        program = self.writer.program(nf.constant(mean))
-        noise = self.judge.noise(program)
-        if noise.kind != "exact" and noise.nll < math.inf:
-            program, noise = self._reweighted(program, parameters(program, loose=True), noise, None)
-        return Entry(program, noise, self.judge.cost(program, noise))
+        """The best constant, from the mean or from the median, which no outlier can mask."""
+        measurements = self.judge.measurements
+        entries = []
+        for start in (measurements.median, measurements.mean):
+            program = self.writer.program(nf.constant(start))
+            free = parameters(program, loose=True)
+            program, noise = self._reweighted(program, free, self.judge.noise(program), None)
+            entries.append(Entry(program, noise, self.judge.cost(program, noise)))
+        return min(entries, key=lambda entry: entry.noise.nll)
 
     def restart(self) -> None:
         """Forget the parents. The best programs are kept apart."""
