@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from bpnumba.configs import GuidedSettings
 from bpnumba.errors import InputError
 from bpnumba.experiments import benchmarks
 from bpnumba.fitting import algebras
 from bpnumba.guided_discrete import search as guided_discrete
 from bpnumba.instructions import operation
 from bpnumba.kernels.clock import Clock
-from bpnumba.search import finish
+from bpnumba.search import budget_for
+from bpnumba.settings import GuidedSettings
 from tests import naive
 
 from .publish import SEED, publish, table
@@ -25,14 +25,14 @@ WIDER = "D-b1,M-b1,Maj-b1,Pix-b1,Maj10,Maj20,Cmp20,Mux20,Par20"
 BITWISE = naive.GATES | {"nand": lambda a, b: ~(a & b), "nor": lambda a, b: ~(a | b)}
 WITHOUT = {
     "nothing": {},
-    "the beam": {"beam": 0.0},
+    "the beam": {"beam_share": 0.0},
     "decomposition": {"decompose": False},
-    "lists (one step at most)": {"steps": 1, "beam": 0.0},
-    "the random first step": {"blind": False},
-    "the random reach (always the whole archive)": {"reach": 1e9},
+    "lists (one step at most)": {"steps": 1, "beam_share": 0.0},
+    "the random first step": {"random_start": False},
+    "the random reach (always the whole library)": {"reach": 1e9},
     "the tree's own columns": {"own_columns": False},
     "activating tests one by one": {"one_by_one": False},
-    "restarts": {"patience": (1e12, 1e12)},
+    "restarts": {"patience_failing": 1e12, "patience_solved": 1e12},
 }
 
 
@@ -49,14 +49,17 @@ def solves(program, problem):
     return True
 
 
-def measure(name, settings, seeds):
+def measure(name, settings, seeds, tuning=guided_discrete.TUNING):
     """The sizes of the solutions, and the longest run's seconds."""
-    problem, sizes, longest = benchmarks.benchmark(name), [], 0
+    problem = benchmarks.benchmark(name)
+    sizes = []
+    longest = 0
     for seed in seeds:
         clock = Clock()
-        program = finish(problem, settings, seed).best.program
+        *_, last = guided_discrete.search(problem, settings, budget_for(settings), seed, tuning)
         longest = max(longest, clock.seconds)
-        sizes += [len(program)] * solves(program, problem)
+        if solves(last.best.program, problem):
+            sizes.append(last.best.size)
     return sizes, longest
 
 
@@ -75,58 +78,64 @@ def is_primal(t):
     return True
 
 
+def random_primal_table(random):
+    while True:
+        t = random.integers(3, size=(3, 3))
+        if is_primal(t):
+            return t
+
+
 def primal_algebras(count, seed):
     """Seconds to the first discriminator term of each algebra that got a right one."""
-    random, seconds = np.random.default_rng(seed), []
+    random = np.random.default_rng(seed)
+    seconds = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "random.algebra"
         for _ in range(count):
-            while not is_primal(t := random.integers(3, size=(3, 3))):
-                pass
+            t = random_primal_table(random)
             np.savetxt(path, t, "%d", header="elements 0 1 2\noperation a 2", comments="")
             clock = Clock()
             try:
                 model = next(algebras.fit(path, SECOND, seed, "discriminator", None))
             except InputError:
                 continue
-            took, text = clock.seconds, str(model.programs[0])
+            took = clock.seconds
+            text = str(model.programs[0])
             functions = naive.tables([operation("a", t)])
-            seconds += [took] * all(
+            if all(
                 naive.trace(text, (x, y, z), functions)[-1] == (z if x == y else x)
                 for x, y, z in product(range(3), repeat=3)
-            )
+            ):
+                seconds.append(took)
     return seconds
 
 
-def targets(runs, seed):
-    names, seeds = benchmarks.problem_names("boolean,categorical"), range(seed, seed + runs)
-    results = {name: measure(name, SECOND, seeds) for name in names}
+def results(runs, seed):
+    names = benchmarks.problem_names("boolean,categorical")
+    seeds = range(seed, seed + runs)
+    solutions = {name: measure(name, SECOND, seeds) for name in names}
     wider = {name: measure(name, SECOND, seeds[:1]) for name in benchmarks.problem_names(WIDER)}
     seconds = primal_algebras(10 * runs, seed)
-    means = {name: float(np.mean(sizes)) for name, (sizes, _) in results.items()}
-    solved = sum(len(sizes) for sizes, _ in results.values())
+    means = {name: float(np.mean(sizes)) for name, (sizes, _) in solutions.items()}
+    solved = sum(len(sizes) for sizes, _ in solutions.values())
     summary = [
-        ("the 18 discrete problems, 1 s: runs solved", f"{solved} of {18 * runs}", "all"),
+        ("the 18 discrete problems, 1 s: runs solved", f"{solved} of {18 * runs}"),
         (
-            "mean nodes, summed over the five discriminators",
+            "mean nodes, summed over the five discriminators (best published: 351)",
             f"{sum(means[name] for name in names if name.startswith('D-')):.1f}",
-            "175 or fewer (best published: 351)",
         ),
         (
-            "mean nodes, summed over all 18",
+            "mean nodes, summed over all 18 (the paper's BPGP4A: 4,045)",
             f"{sum(means.values()):.1f}",
-            "750 or fewer (the paper's BPGP4A: 4,045)",
         ),
         (
             "random primal three-element algebras, 1 s: discriminator terms found",
             f"{len(seconds)} of {10 * runs}, the slowest after {max(seconds, default=0):.2f} s",
-            "all",
         ),
-        ("the longest run, seconds", max(s for _, s in (results | wider).values()), "1.1 or less"),
+        ("the longest run, seconds", max(s for _, s in (solutions | wider).values())),
         (
             "peak memory of this whole benchmark, MB",
             resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
-            "under 500",
         ),
     ]
     publish(
@@ -136,10 +145,10 @@ def targets(runs, seed):
         "checks every program on every test. Each random algebra has one binary operation, is "
         "primal by Rousseau's criterion, and goes through `fit`'s reader; its run ends at the "
         "first term.",
-        table(["measure", "result", "target"], summary),
+        table(["measure", "result"], summary),
         table(
             ["problem", "solved", "mean nodes", "least"],
-            [(n, len(s), means[n], min(s, default="")) for n, (s, _) in results.items()],
+            [(n, len(s), means[n], min(s, default="")) for n, (s, _) in solutions.items()],
         ),
         "## Wider problems, one run each",
         table(["problem", "nodes"], [(n, *(s or ["unsolved"])) for n, (s, _) in wider.items()]),
@@ -148,13 +157,14 @@ def targets(runs, seed):
 
 def parts(runs, seed):
     names = ["Maj8", "Mux11", "Par8", "D-a4", "D-a5", "D-b1"]
-    whole, rows = guided_discrete.PARTS, []
+    settings = GuidedSettings(effort=0.5)
+    rows = []
     for part, changes in WITHOUT.items():
-        guided_discrete.PARTS = whole._replace(**changes)
+        tuning = guided_discrete.TUNING._replace(**changes)
         rows.append([part])
         for name in names:
-            sizes, _ = measure(name, GuidedSettings(effort=0.5), range(seed, seed + runs))
-            missed = f" ({runs - len(sizes)} unsolved)" * (len(sizes) < runs)
+            sizes, _ = measure(name, settings, range(seed, seed + runs), tuning)
+            missed = f" ({runs - len(sizes)} unsolved)" if len(sizes) < runs else ""
             rows[-1].append(f"{np.mean(sizes):.1f}{missed}" if sizes else "unsolved")
     publish(
         "discrete_parts",
@@ -172,4 +182,4 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--parts", action="store_true")
     arguments = parser.parse_args()
-    (parts if arguments.parts else targets)(arguments.runs, arguments.seed)
+    (parts if arguments.parts else results)(arguments.runs, arguments.seed)

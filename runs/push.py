@@ -79,6 +79,15 @@ def comparison(runs):
     return table(header, rows)
 
 
+def unseen_rows(rivals):
+    for kind, pair in rivals.items():
+        for name, runs in zip(("PANGEAX", "Lexicase"), pair):
+            size = np.mean([run["size"] for run in runs])
+            seconds = np.mean([run["cpu_seconds"] for run in runs])
+            p = p_value(*pair, general)
+            yield f"{name}, {kind}", share(runs), share(runs, general), p, size, seconds
+
+
 def command_line(runs):
     """The records, wall seconds and largest process's megabytes of the main job on two cores."""
     done = command("push", "Push,PANGEA", runs, "--jobs", 2, "--json", "--seed", options.seed)
@@ -120,22 +129,19 @@ def main():
 
     push, pangea = small.values()
     ahead = int(np.sum(by_instance(pangea) > by_instance(push)))
-    targets = [
-        ["runs solved, small cases: PANGEA over Push", "1.5, at least 1.3", ratio(pangea, push)],
-        ["instances where PANGEA is ahead", "7 of 12", ahead],
-        ["runs that Push solves", "near 48%", share(push)],
-        *(
-            [
-                f"PANGEAX, `cases={kind}`: runs right on every unseen array",
-                "90%, or 2 times lexicase",
-                f"{share(ours, general)}; {ratio(ours, theirs, general):.2f} times",
-            ]
-            for kind, (ours, theirs) in rivals.items()
-        ),
-        [f"{main_runs} runs of Push and PANGEA on all 12, two cores: seconds", "180 for 30", wall],
-        ["its largest process: MB", "500", megabytes],
-        ["a tree run loads the Push interpreter", "no", "yes" if tree_run_loads_push() else "no"],
-    ]  # fmt: skip
+    summary = [
+        ("runs solved, small cases: PANGEA over Push", ratio(pangea, push)),
+        (f"instances where PANGEA is ahead, of {len(NAMES)}", ahead),
+        ("runs that Push solves", share(push)),
+    ]
+    for kind, (ours, theirs) in rivals.items():
+        result = f"{share(ours, general)}; {ratio(ours, theirs, general):.2f} times lexicase"
+        summary.append((f"PANGEAX, `cases={kind}`: runs right on every unseen array", result))
+    summary += [
+        (f"{main_runs} runs of Push and PANGEA on all 12, two cores: seconds", wall),
+        ("its largest process: MB", megabytes),
+        ("a tree run loads the Push interpreter", "yes" if tree_run_loads_push() else "no"),
+    ]
     instances = {
         f"{name}, {kind}": (equal_work[kind][name], solved) for kind in KINDS for name in small
     }
@@ -146,7 +152,7 @@ def main():
     }
 
     def instance_table(columns):
-        header = [f"{title} (of {len(runs) // 12})" for title, (runs, _) in columns.items()]
+        header = [f"{title} (of {len(runs) // len(NAMES)})" for title, (runs, _) in columns.items()]
         return table(["", *header], zip(NAMES, *(by_instance(*pair) for pair in columns.values())))
 
     publish(
@@ -155,7 +161,7 @@ def main():
         f"Seeds start at {options.seed:,}. [The manual](../docs/push.md) describes the tasks and "
         "the configurations. Each p is from Fisher's exact test, two-sided, on the runs of all 12 "
         "instances together.",
-        table(["measure", "target", "measured"], targets),
+        table(["measure", "result"], summary),
         "## Equal evaluations\n\nA run has up to 51,000 evaluations.",
         *(f"### {kind.title()} cases\n\n{comparison(equal_work[kind])}" for kind in KINDS),
         f"### Runs solved, by instance\n\n{instance_table(instances)}",
@@ -166,17 +172,10 @@ def main():
         "cases that they fail. Lexicase stops at its first solution.",
         table(
             ["", "solved", "right on every unseen array", "p", "mean size", "CPU-seconds a run"],
-            [
-                [
-                    title, share(runs), share(runs, general),
-                    p_value(*rivals[title.split()[1]], general),
-                    *(np.mean([run[key] for run in runs]) for key in ("size", "cpu_seconds")),
-                ]
-                for title, (runs, _) in unseen.items()
-            ],
+            unseen_rows(rivals),
         ),
         f"### Runs right on every unseen array, by instance\n\n{instance_table(unseen)}",
-    )  # fmt: skip
+    )
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from bpnumba.circuits.circuit import Circuit, bits_of
 from bpnumba.export.netlists import and_graph
 from bpnumba.instructions import LOGIC, numbered, token_of
 from bpnumba.model import Model, constant
-from bpnumba.problems import FREE, Problem
+from bpnumba.problems import Problem
 from bpnumba.programs import Program
 from bpnumba.readers import truth_tables
 from bpnumba.search import budget_for, search
@@ -30,13 +30,12 @@ def circuit_problem(path: Path) -> Problem:
     path = Path(path)
     table = READERS[path.suffix.lower()](path)
     inputs = bits_of(np.arange(table.values.shape[1], dtype=np.int32), len(table.inputs))
-    target = np.where(table.values == truth_tables.FREE, FREE, table.values)
     return Problem(
         path.stem,
         "circuit",
         INSTRUCTIONS,
         inputs,
-        target,
+        table.values,
         variables=table.inputs,
         outputs=table.outputs,
     )
