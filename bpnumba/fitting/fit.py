@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -20,7 +20,6 @@ from bpnumba.fitting.instruction_sets import Named, default_instructions, instru
 from bpnumba.guided_regression.given import clearly_better, fit_form
 from bpnumba.guided_regression.inference import Inference, infer
 from bpnumba.guided_regression.search import choose
-from bpnumba.inputs import Input
 from bpnumba.instructions import CONSTANT, TOKEN
 from bpnumba.kernels.clock import Clock
 from bpnumba.model import Estimate, Model
@@ -315,21 +314,9 @@ def _with_estimates(model: Model, inference: Inference | None) -> Model:
     return replace(model, estimates=estimates)
 
 
-def _classifiers(problem: Problem, settings: Any, seed: int) -> Iterator[list[Candidate]]:
-    from bpnumba.guided_classes.search import explore
-
-    inputs = [Input(name) for name in problem.variables]
-    blank = Model("scores", inputs, problem.outputs, [], [], labels=problem.labels)
-    for front in explore(problem, blank, settings, seed):
-        yield [Candidate(each.model, each.model.size, each.cost, each.cost) for each in front]
-
-
 def _explore(problem: Problem, settings: Settings, seed: int) -> Iterator[list[Candidate]]:
     budget = budget_for(settings)
     budget.keep(min(RESERVE * budget.seconds, LONGEST_RESERVE))
     with threadpool_limits(1):  # threads would also reorder sums, and so change the model
-        if problem.labels:
-            yield from _classifiers(problem, settings, seed)
-            return
         for progress in search(problem, settings, seed, budget):
             yield [*progress.front, progress.best]

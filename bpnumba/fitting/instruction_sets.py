@@ -15,7 +15,7 @@ def default_instructions(guided: bool, classes: bool) -> InstructionSet:
     if not guided:
         return PAPER_ARITHMETIC
     # Only the search that will run is loaded.
-    folder = "guided_regression"
+    folder = "guided_classes" if classes else "guided_regression"
     return resolve_name(f"bpnumba.{folder}.search:INSTRUCTIONS")
 
 

@@ -1,134 +1,196 @@
-"""New tests for rows that the pool's tests sort badly."""
+"""Feature construction: new tests for rows that the pool's tests sort badly."""
 
 import math
 from collections.abc import Iterator
-from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bpnumba.guided_classes.features import (
+    DIVIDE,
+    EQUALS,
+    INSTRUCTION_NATS,
+    LESS,
+    MINUS,
+    PLUS,
+    TIMES,
     Feature,
-    Goal,
-    Pool,
+    apply,
     between,
     combine,
     compare,
-    information,
 )
-from bpnumba.kernels.jit import kernel
+from bpnumba.guided_classes.information import Goal, information, tally_cuts
+from bpnumba.guided_classes.pool import FeaturePool
+from bpnumba.instructions import Instruction
 
-ROWS, CUTS = 384, 12  # the sample that a beam search sees, and the cuts that rate a subprogram
-UFUNCS = {
-    **{"+": np.add, "-": np.subtract, "*": np.multiply, "%": np.divide},
-    **{"=": np.equal, "<": np.less, ">": np.greater},
-}
-
-
-@kernel(reorder=True)
-def tally_cuts(
-    columns: np.ndarray, weights: np.ndarray, ends: np.ndarray, cuts: np.ndarray, passed: np.ndarray
-) -> None:
-    """Fill passed[label, column, cut, (below, equal)]. Rows are sorted by label, up to `ends`."""
-    for c in range(len(columns)):
-        for k, cut in enumerate(cuts[c]):
-            if k and cut == cuts[c, k - 1]:
-                continue
-            start = 0
-            for label, end in enumerate(ends):
-                values, shares = columns[c, start:end], weights[start:end]
-                below = equal = np.float32(0)
-                for i in range(len(values)):
-                    share = shares[i]
-                    below += share if values[i] < cut else np.float32(0)
-                    equal += share if values[i] == cut else np.float32(0)
-                passed[label, c, k, 0], passed[label, c, k, 1], start = below, equal, end
+EQUALITY_MARGIN = 0.01  # nats by which `=` must beat `<`, which says more about unseen values
+# The order of these instructions' arguments makes no difference to a test on their result.
+ORDERLESS = (PLUS, MINUS, TIMES, DIVIDE, EQUALS)
 
 
 def best_test(subject: Feature, goal: Goal) -> Feature | None:
-    """The comparison of a subprogram with a constant that tells most about the goal."""
+    """The comparison of a `subject` with a constant that tells most about a `goal`, if any does."""
     values, places = np.unique(subject.values[goal.rows], return_inverse=True)
-    if len(values) < 2 or not np.isfinite(subject.values).all():
+    if len(values) < 2:
         return None
-    if subject.values.dtype == bool or np.all((subject.values == 0) | (subject.values == 1)):
-        return subject._replace(values=subject.values != 0)
+    if subject.is_binary:
+        return subject.as_test()
     totals = goal.totals()
-    equal = np.bincount(goal.labels * len(values) + places, goal.weights, totals.size * values.size)
-    equal = equal.reshape(len(totals), -1).astype(np.float32)
-    of_cuts = information(equal[:, :-1].cumsum(axis=1), totals)
-    of_values = information(equal, totals) * (values == np.round(values))
-    cut, choices = of_cuts.argmax(), len(values)
-    if of_values.max() > of_cuts[cut] + 0.01:
-        test = compare(subject, "=", value := values[of_values.argmax()], choices)
-        if subject.code.endswith(" -") and value == 0:  # a - b = 0 is a = b
-            return Feature(subject.code[:-1] + "=", subject.size, subject.nats, test.values)
-        return test
-    return compare(subject, "<", between(*values[cut : cut + 2]), choices)
+    cells = np.bincount(goal.labels * len(values) + places, goal.weights, totals.size * values.size)
+    equal = cells.reshape(len(totals), -1).astype(np.float32)  # [label, value]
+    cut_gains = information(equal[:, :-1].cumsum(axis=1), totals)
+    value_gains = np.where(values == np.round(values), information(equal, totals), 0)
+    cut = cut_gains.argmax()
+    if value_gains.max() <= cut_gains[cut] + EQUALITY_MARGIN:
+        return compare(subject, LESS, between(values[cut], values[cut + 1]), len(values))
+    value = values[value_gains.argmax()]
+    if subject.instruction is MINUS and value == 0:
+        return combine(EQUALS, *subject.arguments)
+    return compare(subject, EQUALS, value, len(values))
 
 
-def beam_search(pool: Pool, goal: Goal, start: Feature | None) -> Iterator[Feature]:
-    """Grow subprograms by one instruction and one atom at a time; yield the best of each length."""
-    rng = pool.rng
-    sample = rng.permutation(len(goal.rows))[:ROWS]
-    sample = sample[np.argsort(goal.labels[sample], kind="stable")]
-    seen = Goal(goal.rows[sample], goal.labels[sample], goal.weights[sample])
-    weights, ends = seen.weights.astype(np.float32), np.bincount(seen.labels).cumsum()
-    totals, probes = seen.totals(), rng.permutation(len(sample))[:CUTS]
+def beam_search(pool: FeaturePool, goal: Goal, start: Feature | None) -> Iterator[Feature]:
+    """Grow features for a `goal` by one instruction and one of a `pool`'s atoms at a time.
 
-    def rate(columns: np.ndarray) -> np.ndarray:
-        passed = np.zeros((len(ends), len(columns), len(probes), 2), np.float32)
-        tally_cuts(columns, weights, ends, np.sort(columns.take(probes, axis=1)), passed)
-        pool.work += 60 + len(columns) * (len(sample) / 400 + len(ends) / 4)
-        gains = information(passed.reshape(len(ends), -1), totals).reshape(len(columns), -1)
-        return gains.max(axis=1) * len(goal.rows) / len(sample)
-
-    # Fewer kinds of atom and of instruction let a search go deeper before it strays.
-    squares = [curve for curve in pool.curves if curve.code.endswith("square")]
-    kinds = [(pool.variables, 0.7), (pool.flags, 0.5), (pool.known, 0.25), (squares, 0.2)]
-    atoms = [a for kind, chance in kinds if rng.random() < chance for a in pool.some(kind, 100)]
-    atoms = atoms or pool.some(pool.variables, 200)
-    names = [name for name in UFUNCS if name in pool.allowed and rng.random() < 0.5] or ["="]
-    columns = np.array([atom.values[seen.rows] for atom in atoms], np.float32)
-    nats = np.array([atom.nats for atom in atoms]) + 1.5
-    barred = {"%": np.array([np.inf if atom.values.min() <= 0 else 0 for atom in atoms])}
-    width = int(2 ** rng.uniform(0, 4))
-    leaders = [atoms[i] for i in np.argsort(nats - rate(columns))[: (width + 1) // 2]]
-    beam = [start] if start else leaders + pool.some(atoms, (width + 1) // 2)
-    yield beam[0]
-    children = np.empty((len(names), *columns.shape), np.float32)
-    record, patience = -math.inf, 3
-    while patience:
-        merits = np.empty((len(beam), len(names), len(atoms)))
-        for parent, merit in zip(beam, merits):
-            for name, out in zip(names, children):
-                UFUNCS[name](parent.values[seen.rows].astype(np.float32), columns, out=out)
-            merit[:] = rate(children.reshape(-1, len(sample))).reshape(merit.shape)
-            merit -= [(parent.nats + nats) / 2 + barred.get(name, 0) for name in names]
-        # Equal merits nearly always mean one subprogram, written in two ways.
-        distinct, places = np.unique(np.nan_to_num(-merits, nan=np.inf).round(3), return_index=True)
-        best = zip(*np.unravel_index(places[:width], merits.shape))
-        beam = [combine(names[n], beam[p], atoms[a]) for p, n, a in best]
-        yield beam[0]
-        record, patience = (-distinct[0], 2) if -distinct[0] > record else (record, patience - 1)
-
-
-def parity(pool: Pool, goal: Goal) -> Iterator[Feature]:
-    """Solve for the flags whose parity is the label: no part of a parity tells anything.
-
-    Each try eliminates over a few random rows, so some try avoids the wrong labels.
+    They grow from a `start`, or else from atoms. Yields the best of each length.
     """
-    flags = sorted(pool.some(pool.flags, 100), key=lambda flag: flag.size)
-    for _ in range(3 if flags else 0):
-        sample = pool.rng.permutation(len(goal.rows))[: len(flags) + 12]
-        columns = [np.ones(len(sample), bool), *(flag.values[goal.rows[sample]] for flag in flags)]
-        columns.append(goal.labels[sample] == goal.labels[sample[0]])
-        basis: list[tuple[int, int]] = []
-        for i, packed in enumerate(np.packbits(columns, axis=1)):
-            bits, members = int.from_bytes(packed.tobytes()), 1 << i
-            for known, its_members in basis:
-                if bits ^ known < bits:
-                    bits, members = bits ^ known, members ^ its_members
-            if bits:
-                basis.append((bits, members))
-        pool.work += 50 + len(flags) ** 2 / 15
-        if not bits and (chosen := [f for i, f in enumerate(flags, 1) if members >> i & 1]):
-            yield reduce(partial(combine, "="), chosen)
+    tuning = pool.tuning
+    beam = _Beam(pool, goal)
+    parents = [start] if start else beam.first_parents()
+    yield parents[0]
+    first_patience, later_patience = tuning.beam_patience
+    patience = first_patience
+    record = -math.inf
+    while patience:
+        parents, merit = beam.best_children(parents)
+        if not parents:
+            return
+        yield parents[0]
+        patience = later_patience if merit > record else patience - 1
+        record = max(record, merit)
+
+
+class _Extension(NamedTuple):
+    """An instruction over a parent, an atom, and a third argument, as far as it takes them."""
+
+    instruction: Instruction
+    position: int  # of the parent
+    third: Feature
+
+    def ordered(self, parent: Any, atom: Any, third: Any) -> list[Any]:
+        arguments = [atom, third][: self.instruction.arity - 1]
+        arguments.insert(self.position, parent)
+        return arguments
+
+
+class _Beam:
+    """What one beam search draws at random: rows, atoms, instructions and a width.
+
+    Fewer kinds of atom and of instruction let it go deeper before it strays.
+    """
+
+    def __init__(self, pool: FeaturePool, goal: Goal) -> None:
+        tuning = pool.tuning
+        self.pool = pool
+        places = pool.random.permutation(len(goal.rows))[: tuning.beam_rows]
+        self.sample = goal.take(places[np.argsort(goal.labels[places], kind="stable")])
+        self.scale = len(goal.rows) / len(places)
+        self.weights = self.sample.weights.astype(np.float32)
+        self.totals = self.sample.totals()
+        self.label_ends = np.bincount(self.sample.labels).cumsum()
+        self.cut_rows = pool.random.permutation(len(places))[: tuning.beam_cuts]
+        self.width = int(tuning.widest_beam ** pool.random.random())
+
+        self.atoms = self._draw_atoms()
+        self.columns = np.array([self._column(atom) for atom in self.atoms])
+        self.atom_nats = np.array([atom.nats for atom in self.atoms])
+        self.extensions = self._draw_extensions()
+        # Each child of a parent: its extension and its atom, and the nats that those add.
+        self.choices = [(each, atom) for each in self.extensions for atom in self._partners(each)]
+        self.added_nats = np.concatenate([self._added_nats(each) for each in self.extensions])
+
+    def first_parents(self) -> list[Feature]:
+        """As many of the best atoms as of random ones."""
+        half = (self.width + 1) // 2
+        best = np.argsort(self.atom_nats - self._gains(self.columns), kind="stable")[:half]
+        return [self.atoms[i] for i in best] + self.pool.some(self.atoms, half)
+
+    def best_children(self, parents: list[Feature]) -> tuple[list[Feature], float]:
+        """The best first, and its merit."""
+        merits = np.array([self._merits(parent) for parent in parents])
+        # Equal merits nearly always mean one feature, written in two ways.
+        _, ranked = np.unique(-merits.round(3), return_index=True)
+        children = []
+        for place in ranked[: self.width]:
+            parent, choice = divmod(place, len(self.choices))
+            extension, atom = self.choices[choice]
+            arguments = extension.ordered(parents[parent], atom, extension.third)
+            child = combine(extension.instruction, *arguments)
+            if child.is_usable and np.isfinite(merits[parent, choice]):
+                children.append(child)
+        return children, float(merits.max())
+
+    def _merits(self, parent: Feature) -> np.ndarray:
+        column = self._column(parent)[None]
+        blocks = [
+            apply(each.instruction, *each.ordered(column, self.columns, self._column(each.third)))
+            for each in self.extensions
+        ]
+        gains = self._gains(np.concatenate(blocks, dtype=np.float32))
+        return gains - self.pool.tuning.beam_charge * (parent.nats + self.added_nats)
+
+    def _gains(self, columns: np.ndarray) -> np.ndarray:
+        """For each column, what its best `<` or `=` with one of a few of its values would gain."""
+        labels = len(self.totals)
+        cuts = np.sort(columns.take(self.cut_rows, axis=1))
+        passed = np.zeros((labels, *cuts.shape, 2), np.float32)
+        tally_cuts(columns, self.weights, self.label_ends, cuts, passed)
+        self.pool.spend(26_000 + 1.1 * columns.size + 110 * labels * len(columns))
+        gains = information(passed.reshape(labels, -1), self.totals).reshape(len(columns), -1)
+        return gains.max(axis=1) * self.scale
+
+    def _column(self, feature: Feature) -> np.ndarray:
+        return feature.values[self.sample.rows].astype(np.float32)
+
+    def _draw_atoms(self) -> list[Feature]:
+        pool = self.pool
+        tuning = pool.tuning
+        kinds = [
+            (pool.variables, tuning.variables_chance),
+            (pool.flags, tuning.flags_chance),
+            (pool.tests, tuning.tests_chance),
+            (pool.curves, tuning.curves_chance),
+        ]
+        atoms = []
+        for features, chance in kinds:
+            if pool.chance(chance):
+                atoms += pool.some(features, tuning.beam_atoms)
+        return atoms or pool.some(pool.variables, 2 * tuning.beam_atoms)
+
+    def _draw_extensions(self) -> list[_Extension]:
+        pool = self.pool
+        (third,) = pool.some(self.atoms, 1)
+        extensions = []
+        for instruction in dict.fromkeys([*pool.instructions, EQUALS, LESS]):
+            if instruction.arity == 1 and not pool.tuning.beam_unary:
+                continue
+            positions = 1 if instruction in ORDERLESS else instruction.arity
+            for position in range(positions):
+                if pool.chance(pool.tuning.instruction_chance):
+                    extensions.append(_Extension(instruction, position, third))
+        return extensions or [_Extension(EQUALS, 0, third)]
+
+    def _partners(self, extension: _Extension) -> list[Any]:
+        return [None] if extension.instruction.arity == 1 else self.atoms
+
+    def _added_nats(self, extension: _Extension) -> np.ndarray:
+        arity = extension.instruction.arity
+        if arity == 1:
+            return np.array([INSTRUCTION_NATS])
+        nats = INSTRUCTION_NATS + self.atom_nats
+        if arity == 3:
+            nats += extension.third.nats
+        if extension.instruction is DIVIDE:  # only by what is sure to stay clear of 0
+            nats[[atom.values.min() <= 0 for atom in self.atoms]] = np.inf
+        return nats

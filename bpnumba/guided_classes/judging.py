@@ -1,51 +1,67 @@
-"""One measure, in nats, for rules and for scores, and the front of the best classifiers."""
+"""One measure for rules and for scores, in nats, and the front of the best classifiers."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from bpnumba.model import Model
+from bpnumba.guided_classes.classifier import Classifier
+from bpnumba.guided_classes.information import Goal
+from bpnumba.guided_classes.tuning import Tuning
 from bpnumba.problems import Problem
-from bpnumba.programs import Program
+from bpnumba.progress import Candidate, Front, recommended
 
 MAX_SIZE = 200
-SEARCHED = 1.2  # charged for each nat that it takes to name a subprogram
-OCCAM = 0.3  # the share that is charged of the nats that fitted numbers take
-PRICE = 0.0003  # of a node, for each row: more data must not mean a longer rule
-
-
-class Candidate(NamedTuple):
-    model: Model
-    cost: float = 0.0  # of a classifier
-
-
-def choose(candidates: Iterable[Candidate]) -> Candidate:
-    return min(candidates, key=lambda each: each.cost)
+ROUNDING = 1e-6  # nats
 
 
 class Judge:
-    def __init__(self, problem: Problem, blank: Model) -> None:
-        self.blank, self.classes, self.inputs = blank, len(blank.labels), problem.inputs
-        self.labels, self.weights = problem.target, np.asarray(problem.weights)
-        self.price = PRICE * len(self.labels)
-        self.front: list[Candidate] = []  # those that lose less than all smaller ones
+    """Holds the labels of a `problem`, and prices models as the `tuning` says.
 
-    def _loss(self, candidate: Candidate) -> float:
-        return candidate.cost - self.price * candidate.model.size
+    A row is no more evidence because its class weighs more. So `weights` average 1 in each class,
+    and the rest of the problem's weights, `class_weights`, only shifts a finished model's odds.
+    """
+
+    best: Candidate
+
+    def __init__(self, problem: Problem, tuning: Tuning) -> None:
+        self.language = problem.language
+        self.labels = problem.target
+        self.classes = len(problem.labels)
+        given = np.ones(problem.tests) if problem.weights is None else problem.weights
+        given = given / given.max()
+        sizes = np.bincount(self.labels, minlength=self.classes)
+        self.class_weights = np.bincount(self.labels, given, self.classes) / sizes.clip(1)
+        self.class_weights[sizes == 0] = given.min()
+        self.weights = given / self.class_weights[self.labels]
+        self.base_rates = (sizes + 1) / (problem.tests + self.classes)
+        self.node_price = tuning.node_price * problem.tests
+        if tuning.price_follows_entropy:
+            bits = -self.base_rates @ np.log2(self.base_rates)
+            self.node_price *= min(float(bits), 1)
+
+        self.front = Front[Candidate]()
+        self.best_is_flawless = False
+        self.evaluations = 0
+        self.nodes_evaluated = 0
+
+    def goal(self, rows: np.ndarray) -> Goal:
+        """That of sorting these `rows` by their classes."""
+        return Goal(rows, self.labels[rows], self.weights[rows])
+
+    def count(self, size: int) -> None:
+        """Note that a model of this `size` was evaluated."""
+        self.evaluations += 1
+        self.nodes_evaluated += size
 
     def wants(self, loss: float, size: int) -> bool:
-        return all(loss < self._loss(c) - 1e-6 for c in self.front if c.model.size <= size)
+        """Whether a model of this `loss` and `size` would stand on the front."""
+        return math.isfinite(loss) and loss < self.front.bar(size) - ROUNDING
 
-    def flawless(self, model: Model) -> bool:
-        classes = model.classes(model.evaluate(self.inputs, len(self.labels)))
-        return np.array_equal(classes, self.labels)
-
-    def keep(
-        self, kind: str, loss: float, codes: list[str], chances: Sequence[list[float]] = ()
-    ) -> None:
-        programs = [Program.parse(code, len(self.blank.inputs)) for code in codes]
-        model = self.blank.having(programs, kind=kind, chances=chances)
-        self.front = [c for c in self.front if c.model.size < model.size or self._loss(c) < loss]
-        self.front.append(Candidate(model, loss + self.price * model.size))
-        self.best = choose(self.front)
+    def keep(self, classifier: Classifier, loss: float, flawless: bool) -> None:
+        """Put a `classifier` on the front with its `loss`. It is `flawless` if no row is wrong."""
+        size = len(classifier)
+        candidate = Candidate(classifier, size, loss, loss + self.node_price * size)
+        self.front.add(candidate)
+        self.best = recommended(self.front)
+        if self.best is candidate:
+            self.best_is_flawless = flawless

@@ -1,180 +1,157 @@
-"""Local search for a decision tree over the pool's tests: the papers' model, as a program."""
+"""Local search for a rule: a decision tree over subprograms, which is the papers' model."""
 
-import math
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from bpnumba.guided_classes.construction import beam_search, best_test, parity
-from bpnumba.guided_classes.features import Feature, Goal, Pool
-from bpnumba.guided_classes.judging import MAX_SIZE, OCCAM, SEARCHED, Judge
+from bpnumba.guided_classes.construction import beam_search, best_test
+from bpnumba.guided_classes.features import Feature
+from bpnumba.guided_classes.information import Goal
+from bpnumba.guided_classes.judging import MAX_SIZE, ROUNDING, Judge
+from bpnumba.guided_classes.parity import parities
+from bpnumba.guided_classes.pool import FeaturePool
+from bpnumba.guided_classes.trees import Tree, TreeBuilder, sides
 
-
-class Tree(NamedTuple):
-    loss: float
-    size: int
-    counts: np.ndarray  # the weight of each class that reaches it
-    test: Feature | None = None
-    branches: tuple["Tree", ...] = ()  # where the test holds, and where it fails
+LEAST_PRICE_STEP = 0.1  # nats for a node, between two prunings
 
 
 class RuleSearch:
-    def __init__(self, pool: Pool, judge: Judge) -> None:
-        self.pool, self.judge, self.rng = pool, judge, pool.rng
-        self.price = judge.price  # of a node; raised where trees would outgrow the limit
-        self.prior = 1 / judge.classes  # rows of each class that every leaf is deemed to hold
+    """Searches for trees of a `pool`'s tests, adds to those tests, and offers to a `judge`."""
+
+    def __init__(self, pool: FeaturePool, judge: Judge) -> None:
+        self.pool = pool
+        self.judge = judge
+        self.tuning = pool.tuning
+        self.builder = TreeBuilder(pool, judge)
+        self.rows = np.arange(len(judge.labels))
 
     def run(self) -> Iterator[None]:
-        """Offer trees to the judge without end, and pause after each move."""
-        rows = np.arange(len(self.judge.labels))
-        tree = self.grow(rows)
+        """Search without end, and pause after each move."""
+        builder = self.builder
+        tree = builder.grow(self.rows)
         while True:
             while tree.size > MAX_SIZE:
-                self.price *= 1.2
-                tree = self.refit(tree, rows)
-            self.offer_prunings(tree, rows)
-            best, idle = tree, 0
-            while idle < 40 + 2 * tree.size:
-                yield
-                changed = self.change(tree, rows, int(self.rng.integers(_nodes(tree))))
-                if changed.size <= MAX_SIZE and self.cost(changed) < self.cost(tree) + 0.5:
-                    tree = changed
-                idle += 1
-                if self.cost(tree) < self.cost(best) - 1e-6:
-                    best, idle = tree, 0
-                    self.offer(tree)
-            self.offer_prunings(best, rows)
-            self.price = max(self.price / 1.2, self.judge.price)
-            tree = self.grow(rows, self.invent(self.goal(rows), None))
+                builder.node_price *= self.tuning.price_step
+                tree = builder.refit(tree, self.rows)
+            self._offer_prunings(tree)
+            yield from self._climb(tree)
+            tree = self._restart()
 
-    def cost(self, tree: Tree) -> float:
-        return tree.loss + self.price * tree.size
+    def _restart(self) -> Tree:
+        """Invented tests tempt a greedy step, and can hide a smaller tree of plain ones."""
+        builder = self.builder
+        lower_price = builder.node_price / self.tuning.price_step
+        builder.node_price = max(lower_price, self.judge.node_price)
+        builder.plain = self.pool.chance(self.tuning.plain_chance)
+        if builder.plain:
+            return builder.grow(self.rows, self._random_test())
+        return builder.grow(self.rows, self._invent(self.judge.goal(self.rows), None))
 
-    def goal(self, rows: np.ndarray) -> Goal:
-        return Goal(rows, self.judge.labels[rows], self.judge.weights[rows])
+    def _climb(self, tree: Tree) -> Iterator[None]:
+        tuning = self.tuning
+        cost = self.builder.cost
+        best = tree
+        idle_moves = 0
+        while idle_moves < tuning.patience + tuning.patience_per_node * tree.size:
+            yield
+            changed = self._change(tree, self.rows, int(self.pool.random.integers(tree.places())))
+            self.judge.count(changed.size)
+            if changed.size <= MAX_SIZE and cost(changed) < cost(tree) + tuning.tolerance:
+                tree = changed
+            idle_moves += 1
+            if cost(tree) < cost(best) - ROUNDING:
+                best = tree
+                idle_moves = 0
+                self.builder.offer(tree)
+        self._offer_prunings(best)
 
-    def leaf(self, rows: np.ndarray) -> Tree:
-        """The price of its frequencies is what a code that must learn them takes in addition."""
-        counts = np.bincount(self.judge.labels[rows], self.judge.weights[rows], self.judge.classes)
-        present = [count for count in counts.tolist() if count]
-        total, prior = sum(present), self.prior
-        fitted = sum(count * math.log(total / count) for count in present)
-        learned = math.lgamma(total + 1)
-        learned -= sum(math.lgamma(count + prior) - math.lgamma(prior) for count in present)
-        self.pool.work += 15 + len(rows) / 100
-        return Tree(fitted + OCCAM * (learned - fitted), 1, counts)
+    def _offer_prunings(self, tree: Tree) -> None:
+        builder = self.builder
+        price = builder.node_price
+        self.judge.count(tree.size)
+        builder.offer(tree)
+        while tree.test:
+            builder.node_price = 2 * builder.node_price + LEAST_PRICE_STEP
+            tree = builder.refit(tree, self.rows)
+            builder.offer(tree)
+        builder.node_price = price
 
-    def join(self, leaf: Tree, test: Feature, yes: Tree, no: Tree) -> Tree:
-        """The tree that splits a leaf by a test, unless the leaf is better as it is."""
-        loss = yes.loss + no.loss + SEARCHED * (test.nats + 1)
-        tree = Tree(loss, yes.size + no.size + test.size + 1, leaf.counts, test, (yes, no))
-        return min(leaf, tree, key=self.cost)
+    def _change(self, tree: Tree, rows: np.ndarray, place: int) -> Tree:
+        """The tree after a random move at a place, which is counted in prefix order."""
+        if place == 0 or not tree.test:
+            return self._move(tree, rows)
+        yes, no = tree.branches
+        yes_rows, no_rows = sides(tree.test, rows)
+        if place <= yes.places():
+            yes = self._change(yes, yes_rows, place - 1)
+        else:
+            no = self._change(no, no_rows, place - 1 - yes.places())
+        return self.builder.split(rows, tree.test, yes, no)
 
-    def best_known(self, goal: Goal, blur: float = 0) -> Feature | None:
-        gains = self.pool.gains(goal)
-        prices = (SEARCHED * self.pool.nats + self.price * (self.pool.sizes + 2))[: len(gains)]
-        if blur:
-            gains *= np.exp(blur * self.rng.standard_normal(len(gains)))
-        if not len(gains) or gains[best := (gains - prices).argmax()] < prices[best] / 2:
-            return None
-        return self.pool.tests[best]
+    def _move(self, tree: Tree, rows: np.ndarray) -> Tree:
+        if tree.is_pure:
+            return tree
+        moves = self.tuning.moves
+        move = moves[self.pool.random.integers(len(moves))] if tree.test else "regrow"
+        if move == "hoist":
+            return self._best_refitted(tree.branches, rows)
+        if move == "retest":
+            return self._retest(tree, rows)
+        test = self._draw_test(tree, self.judge.goal(rows), self.tuning.random_test_chance)
+        if move == "insert" and test:
+            return self._best_refitted((tree._replace(test=test, branches=(tree, tree)),), rows)
+        return self.builder.grow(rows, test)
 
-    def grow(self, rows: np.ndarray, test: Feature | None = None, depth: int = 0) -> Tree:
-        """Split greedily, beginning with the given test, and prune on the way back."""
-        leaf = self.leaf(rows)
-        if np.count_nonzero(leaf.counts) < 2 or depth > 30:
-            return leaf
-        if not (test := test or self.best_known(self.goal(rows))):
-            return leaf
-        return self.join(leaf, test, *(self.grow(s, None, depth + 1) for s in _sides(test, rows)))
+    def _retest(self, tree: Tree, rows: np.ndarray) -> Tree:
+        """Keep both branches, and ask only which of them would class each row rightly."""
+        goal = self.judge.goal(rows)
+        yes_right, no_right = (branch.classes(rows) == goal.labels for branch in tree.branches)
+        goal = goal._replace(labels=yes_right.astype(int)).take(yes_right != no_right)
+        if len(goal.rows) == 0:
+            return tree
+        test = self._draw_test(tree, goal, random_chance=0)
+        if not test:
+            return self.builder.grow(rows)
+        orders = (tree.branches, tree.branches[::-1])
+        options = tuple(tree._replace(test=test, branches=order) for order in orders)
+        return self._best_refitted(options, rows)
 
-    def refit(self, tree: Tree, rows: np.ndarray) -> Tree:
-        """The same tests on other rows, less those that no longer pay."""
-        if not tree.test or not len(rows):
-            return self.leaf(rows)
-        sides = _sides(tree.test, rows)
-        yes, no = map(self.refit, tree.branches, sides)
-        if not all(map(len, sides)):
-            return yes if len(sides[0]) else no
-        return self.join(self.leaf(rows), tree.test, yes, no)
+    def _best_refitted(self, trees: tuple[Tree, ...], rows: np.ndarray) -> Tree:
+        return min((self.builder.refit(tree, rows) for tree in trees), key=self.builder.cost)
 
-    def invent(self, goal: Goal, start: Feature | None) -> Feature | None:
-        """Put new tests in the pool, and return the best."""
-        subjects = [*beam_search(self.pool, goal, start), *parity(self.pool, goal)]
-        best, record = None, 0.0
-        for test in filter(None, (best_test(subject, goal) for subject in subjects)):
-            merit = goal.gain(test) - SEARCHED * test.nats - self.price * test.size
-            self.pool.work += 150 + len(goal.rows) / 8
-            if merit > record:
-                best, record = test, merit
+    def _draw_test(self, tree: Tree, goal: Goal, random_chance: float) -> Feature | None:
+        """An invented test, a random one, or about the best that is known."""
+        pool = self.pool
+        if not self.builder.plain and pool.chance(self.tuning.invention_chance):
+            start = None
+            if tree.test and pool.chance(0.5):
+                start = tree.test if pool.chance(0.5) else tree.test.subject
+            return self._invent(goal, start)
+        if pool.chance(random_chance):
+            return self._random_test()
+        return self.builder.best_known(goal, pool.random.uniform(0, self.tuning.gain_noise))
+
+    def _random_test(self) -> Feature | None:
+        tests = self.pool.flags or self.pool.tests
+        return tests[self.pool.random.integers(len(tests))] if tests else None
+
+    def _invent(self, goal: Goal, start: Feature | None) -> Feature | None:
+        """Put the best new test in the pool and return it, if any pays for itself."""
+        subjects: list[Feature] = []
+        if self.tuning.beam:
+            subjects += beam_search(self.pool, goal, start)
+        if self.tuning.parity:
+            subjects += parities(self.pool, goal)
+        best = None
+        record = 0.0
+        for subject in subjects:
+            self.pool.spend(65_000 + 54 * len(goal.rows))
+            if test := best_test(subject, goal):
+                merit = goal.gain(test.values) - self.tuning.selection_charge * test.nats
+                merit -= self.builder.node_price * test.size
+                if merit > record:
+                    best = test
+                    record = merit
         if best:
             self.pool.add(best)
         return best
-
-    def change(self, tree: Tree, rows: np.ndarray, node: int) -> Tree:
-        """The tree after a random move at a node, which is counted in prefix order."""
-        if node and tree.test:
-            branches, sides = list(tree.branches), _sides(tree.test, rows)
-            side = int(node > _nodes(branches[0]))
-            node -= 1 + side * _nodes(branches[0])
-            branches[side] = self.change(branches[side], sides[side], node)
-            return self.join(self.leaf(rows), tree.test, *branches)
-        if np.count_nonzero(tree.counts) < 2:
-            return tree
-        goal, move = self.goal(rows), self.rng.choice(["regrow", "retest", "insert", "hoist"])
-        if tree.test and move == "hoist":
-            return min((self.refit(branch, rows) for branch in tree.branches), key=self.cost)
-        if tree.test and move == "retest":  # ask only which branch would class each row rightly
-            yes, no = (_classes(branch, rows) == goal.labels for branch in tree.branches)
-            goal = Goal(rows[yes != no], yes[yes != no].astype(int), goal.weights[yes != no])
-        if not len(goal.rows):
-            return tree
-        if self.rng.random() < 0.15:
-            starts = [tree.test and tree.test.subject, tree.test, None, None]
-            test = self.invent(goal, starts[self.rng.integers(4)])
-        elif move != "retest" and self.rng.random() < 0.3:  # it may pay only further down
-            test = next(iter(self.pool.some(self.pool.flags or self.pool.known, 1)), None)
-        else:
-            test = self.best_known(goal, self.rng.uniform(0, 0.5))
-        if not tree.test or not test or move == "regrow":
-            return self.grow(rows, test)
-        orders = [tree.branches, tree.branches[::-1]] if move == "retest" else [(tree, tree)]
-        options = (tree._replace(test=test, branches=order) for order in orders)
-        return min((self.refit(option, rows) for option in options), key=self.cost)
-
-    def offer_prunings(self, tree: Tree, rows: np.ndarray) -> None:
-        price = self.price
-        self.offer(tree)
-        while tree.test:
-            self.price = 2 * self.price + 0.1
-            tree = self.refit(tree, rows)
-            self.offer(tree)
-        self.price = price
-
-    def offer(self, tree: Tree) -> None:
-        chances = []
-
-        def code(tree: Tree) -> str:
-            if tree.test:
-                return " ".join([tree.test.code, *map(code, tree.branches), "if"])
-            chances.append(((tree.counts + self.prior) / (tree.counts.sum() + 1)).tolist())
-            return str(len(chances) - 1)
-
-        if self.judge.wants(tree.loss, tree.size):
-            self.judge.keep("rule", tree.loss, [code(tree)], chances)
-
-
-def _sides(test: Feature, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    holds = test.values[rows]
-    return rows[holds], rows[~holds]
-
-
-def _nodes(tree: Tree) -> int:
-    return 1 + sum(map(_nodes, tree.branches))
-
-
-def _classes(tree: Tree, rows: np.ndarray) -> np.ndarray | np.integer:
-    if not tree.test:
-        return tree.counts.argmax()
-    return np.where(tree.test.values[rows], *(_classes(branch, rows) for branch in tree.branches))
