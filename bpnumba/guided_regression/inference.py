@@ -4,29 +4,35 @@ Standard errors are those of least squares linearised at the fit, on the rows th
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
 
-from bpnumba.guided_regression.constants import Rows, differentiate, fitted
+from bpnumba.guided_regression.constants import (
+    FIXED,
+    Parameters,
+    Rows,
+    differentiate,
+    jacobian,
+    parameters,
+    tune,
+    with_values,
+)
 from bpnumba.guided_regression.noise import Measurements, Noise
 from bpnumba.kernels.interpret import outputs
+from bpnumba.model import Constant
 from bpnumba.problems import Problem
 from bpnumba.programs import Program
 
 IMPLAUSIBLE = 0.001  # a chi-squared this far into either tail refutes the given errors
 RANK_TOLERANCE = 1e-13  # below this share of the greatest, a singular value is rounding error
 ENTANGLED = 1e-4  # a constant with this share in a direction that the data leaves free is free too
-
-
-class Constant(NamedTuple):
-    """A fitted `value` and its standard `error`, which is infinite if the data leaves it free."""
-
-    value: float
-    error: float
+REWEIGHTINGS = 2
+LEAST_GAIN = 0.02  # nats; a refit that gains less moves no constant by a fifth of its error
+SPARE_DIGITS = 1  # of a refitted constant, past the first of its error
 
 
 class Inference(NamedTuple):
@@ -47,23 +53,19 @@ def infer(program: Program, problem: Problem, noise: str = "auto") -> Inference:
 
     Its constants are called c1, c2 and so on. Round numbers, such as the 2 of a square, are exact.
     """
-    alike: dict[float, list[int]] = {}
-    for node in fitted(program).tolist():
-        alike.setdefault(abs(program.numbers[node]), []).append(node)
+    free = parameters(program)
+    numbers = range(1, len(free.nodes) + 1)
     prefix = "c"
-    while any(f"{prefix}{i + 1}" in problem.variables for i in range(len(alike))):
+    while any(f"{prefix}{number}" in problem.variables for number in numbers):
         prefix += "_"
-    places = {f"{prefix}{i + 1}": nodes for i, nodes in enumerate(alike.values())}
-    return infer_named(program, places, problem, noise)
+    return infer_named(program, free, [f"{prefix}{number}" for number in numbers], problem, noise)
 
 
 @np.errstate(all="ignore")
 def infer_named(
-    program: Program, places: Mapping[str, Sequence[int]], problem: Problem, noise: str
+    program: Program, free: Parameters, names: Sequence[str], problem: Problem, noise: str
 ) -> Inference:
-    """Like `infer` for `program`, `problem` and `noise`, where `places` gives each constant's name
-    and its nodes.
-    """
+    """Like `infer` for `program`, `problem` and `noise`, with these `free` constants' `names`."""
     rows = weighted_rows(problem)
     problem = problem.take(rows)
     predictions = outputs(program, problem.inputs)
@@ -71,12 +73,7 @@ def infer_named(
     weights = fitting_weights(model, problem, noise)
     weights[model.outliers] = 0.0
     tape = differentiate(program, Rows(problem.inputs, problem.target, weights))
-    slopes = np.zeros((problem.tests, len(places)))
-    for slope, nodes in zip(slopes.T, places.values()):
-        for node in nodes:
-            same_sign = program.numbers[node] == program.numbers[nodes[0]]
-            slope += tape.slopes[node] if same_sign else -tape.slopes[node]
-    spreads, rank = _spreads(slopes)
+    spreads, rank = _spreads(jacobian(tape, free).T)
     freedom = problem.tests - len(model.outliers) - rank
     misfit = math.hypot(*tape.residual.tolist())
     scale = misfit / math.sqrt(freedom) if freedom > 0 else math.inf
@@ -94,15 +91,52 @@ def infer_named(
             scale = 1.0
             description = "the given errors"
     errors = np.where(np.isfinite(spreads), scale * spreads, math.inf)
-    constants = {
-        name: Constant(float(program.numbers[nodes[0]]), float(error))
-        for (name, nodes), error in zip(places.items(), errors)
-    }
-    names = {node: name for name, nodes in places.items() for node in nodes}
-    outliers = rows[model.outliers]
+    values = program.numbers[free.nodes]
     return Inference(
-        program, constants, names, description, outliers, chi_squared, freedom, model.nll
+        program=program,
+        constants=dict(zip(names, map(Constant, values.tolist(), errors.tolist()))),
+        names={node: names[place] for node, place in enumerate(free.places) if place != FIXED},
+        noise=description,
+        outliers=rows[model.outliers],
+        chi_squared=chi_squared,
+        degrees_of_freedom=freedom,
+        nll=model.nll,
     )
+
+
+@np.errstate(all="ignore")
+def refit(program: Program, problem: Problem, noise: str = "auto") -> Program:
+    """A search's `program`, with its constants fitted to all the rows of a `problem`.
+
+    A search fits a sample, so its constants may be many standard errors from the best. They are
+    refitted under this `noise`, and keep only the digits that matter to the fit.
+    """
+    problem = problem.take(weighted_rows(problem))
+    measurements = Measurements(problem.target, problem.weights, noise)
+    free = parameters(program)
+    first = measurements.noise(outputs(program, problem.inputs))
+    if not len(free.nodes) or first.kind in ("exact", "rounding") or math.isinf(first.nll):
+        return program
+    tuned = program
+    model = first
+    for _ in range(REWEIGHTINGS):
+        rows = Rows(problem.inputs, problem.target, model.weights)
+        tuned = tune(tuned, rows, free).program
+        model = measurements.noise(outputs(tuned, problem.inputs))
+    if not model.nll < first.nll - LEAST_GAIN:
+        return program
+    # The error of each constant with the others fixed, since each is rounded alone.
+    errors = 1 / np.linalg.norm(jacobian(differentiate(tuned, rows), free), axis=1)
+    values = map(_shortened, tuned.numbers[free.nodes].tolist(), errors.tolist())
+    short = with_values(tuned, free, np.array(list(values)))
+    # A constant that became round, or equal to another, would lose its standard error.
+    return short if np.array_equal(parameters(short).places, free.places) else tuned
+
+
+def _shortened(value: float, error: float) -> float:
+    if not 0 < error < math.inf:
+        return value
+    return round(value, -math.floor(math.log10(error)) + SPARE_DIGITS)
 
 
 def weighted_rows(problem: Problem) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import curve_fit
 
-from bpnumba.guided_regression.inference import infer
+from bpnumba.guided_regression.inference import infer, refit
 from bpnumba.instructions import ARITHMETIC
 from bpnumba.problems import Problem
 
@@ -86,6 +86,22 @@ def test_only_constants_that_the_data_leaves_free_have_infinite_errors():
     found = inferred("1.46 5.001 * -0.9 x0 * exp *", measured(0.05))
     assert np.isinf(errors(found)).tolist() == [True, True, False]
     assert found.degrees_of_freedom == 38
+
+
+def test_a_refit_reaches_the_best_constants_and_keeps_few_digits():
+    y = measured(0.05)
+    problem = Problem("table", "regression", ARITHMETIC, X[None], y)
+    best, covariance = curve_fit(lambda x, a, k: a * np.exp(k * x), X, y, [7, -1])
+    refitted = refit(problem.parse("7.1 -0.8 x0 * exp *"), problem, "absolute")
+    assert (np.abs(refitted.numbers[:2] - best) < 0.1 * np.sqrt(np.diag(covariance))).all()
+    assert refitted.numbers.tolist() == refitted.numbers.round(4).tolist()
+    assert refit(refitted, problem, "absolute") is refitted
+
+
+def test_a_refit_leaves_an_exact_formula_alone():
+    problem = Problem("table", "regression", ARITHMETIC, X[None], decay(X, 7.3, 0.9))
+    exact = problem.parse("7.3 -0.9 x0 * exp *")
+    assert refit(exact, problem) is exact
 
 
 def test_constants_are_not_named_as_columns_are():

@@ -58,8 +58,8 @@ def fit_form(form: Form, problem: Problem, noise: str, budget: Budget, seed: int
     budget.keep(FINISHING_SHARE * budget.seconds)
     result = _fit(limited, rows, noise, budget, np.random.default_rng(seed))
     refuse_poles(form, rows, result.constants)
-    places = dict(zip(form.constants, limited.places))
-    inference = infer_named(limited.filled(result.constants), places, rows, result.noise)
+    program = limited.filled(result.constants)
+    inference = infer_named(program, limited.parameters, form.constants, rows, result.noise)
     inference = inference._replace(outliers=counted[inference.outliers])
     if form.logarithm is None:
         return inference

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bpnumba.guided_regression.constants import FIXED, Parameters
 from bpnumba.instructions import CONSTANT, Instruction
 from bpnumba.kernels.interpret import outputs
 from bpnumba.programs import Program
@@ -90,6 +91,14 @@ class Form:
             [leaf.place for leaf in leaves if leaf.constants == (constant,)]
             for constant in range(len(self.constants))
         ]
+
+    @property
+    def parameters(self) -> Parameters:
+        """The constants, as those of the program that `filled` returns."""
+        places = np.full(len(self.program), FIXED)
+        for constant, nodes in enumerate(self.places):
+            places[nodes] = constant
+        return Parameters(places, np.array([nodes[0] for nodes in self.places], np.int64))
 
     @cached_property
     def linear(self) -> list[int]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bpnumba.guided_regression.given.form import Form, Node
+from bpnumba.guided_regression.periodogram import frequencies
 
 PEAKS = 5
 # Of a peak's frequency. A squared wave shows at twice its own, and a harmonic may be strongest.
@@ -30,7 +31,9 @@ def seed_frequencies(
         if free.isdisjoint(angle.constants) or not 0 < np.ptp(positions) < np.inf:
             continue
         ends = inputs[:, [positions.argmin(), positions.argmax()]]
-        turns = np.ptp(positions) * frequencies(positions, signal, PEAKS)
+        centred = (positions - positions.mean()) / np.ptp(positions)
+        trend = signal.mean() + centred * (centred @ signal) / (centred @ centred)
+        turns = frequencies(centred, signal - trend, PEAKS)
         for constant in rng.permutation(sorted(free.intersection(angle.constants))).tolist():
             doubled = starts.copy()
             doubled[:, constant] *= 2
@@ -59,15 +62,3 @@ def _turn(form: Form, angle: Node, ends: np.ndarray, starts: np.ndarray) -> np.n
     first = form.values(angle, np.repeat(ends[:, :1], len(starts), axis=1), starts)
     last = form.values(angle, np.repeat(ends[:, 1:], len(starts), axis=1), starts)
     return np.abs(last - first)
-
-
-def frequencies(positions: np.ndarray, signal: np.ndarray, count: int) -> np.ndarray:
-    span = np.ptp(positions)
-    distinct = np.unique(positions)
-    cycles = int(min(max(span / np.median(np.diff(distinct)) / 2, 2), 4000))
-    cells = 16 * cycles
-    places = np.round((positions - distinct[0]) / span * cells).astype(int)
-    signal = signal - np.polyval(np.polyfit(places / cells, signal, 1), places / cells)
-    power = np.abs(np.fft.rfft(np.bincount(places, signal), 8 * cells))[: 8 * cycles + 2]
-    peaks = 1 + np.flatnonzero((power[1:-1] >= power[:-2]) & (power[1:-1] > power[2:]))
-    return 2 * np.pi * peaks[np.argsort(-power[peaks])[:count]] / 8 / span
