@@ -41,7 +41,7 @@ class FrontEntry(NamedTuple):
     """A model of the front."""
 
     size: int
-    error: float  # on the fitted rows: the RMSE, or the share misclassified
+    error: float  # on the fitted rows but outliers: the RMSE, or the share misclassified
     model: Model
 
 
@@ -167,7 +167,7 @@ class _Estimator(BaseEstimator):
         self.size_ = result.model.size
         self.notes_ = fit.examples.notes
         self.front_ = FrontList(
-            FrontEntry(each.size, measures.error(each, fit.measured), each)
+            FrontEntry(each.size, measures.error(each, result.sides["fitted"]), each)
             for each in result.model.choices
         )
 

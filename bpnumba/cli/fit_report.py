@@ -88,7 +88,7 @@ def _measurements(result: Result, row_numbers: np.ndarray) -> Iterator[str]:
     if count := len(result.outliers):
         listed = ", ".join(map(str, row_numbers[result.outliers[:LISTED_OUTLIERS]]))
         rest = f" and {count - LISTED_OUTLIERS:,} more" if count > LISTED_OUTLIERS else ""
-        yield f"Outlying rows, which count for less: {listed}{rest}"
+        yield f"Outlying rows, left out of the fitted RMSE and R2: {listed}{rest}"
     if inference.chi_squared is not None:
         freedom = inference.degrees_of_freedom
         yield f"Chi-squared: {inference.chi_squared:.4g} on {freedom:,} degrees of freedom"
@@ -101,12 +101,12 @@ def report(fit: Fit, result: Result, row_numbers: np.ndarray) -> str:
     """The front and the model of a `fit`'s `result`. `row_numbers` are those of its file."""
     model = result.model
     held = len(fit.examples.held_out)
-    rows = f"{len(fit.fitted.rows):,} of {len(fit.examples.fitted) + held:,} rows"
+    rows = f"{fit.fitted.tests:,} of {len(fit.examples.fitted) + held:,} rows"
     rows += f", with {held:,} held out" if held else ", with none held out"
     which = "The chosen model" if fit.form is None else "The given formula"
-    details = _classes(model, fit.sides) if model.labels else _measurements(result, row_numbers)
+    details = _classes(model, result.sides) if model.labels else _measurements(result, row_numbers)
     blocks = [
-        "\n".join(_front(model, fit.sides)),
+        "\n".join(_front(model, result.sides)),
         f"* {which}, of size {model.size}, fitted to {rows}:",
         text(model),
         "\n".join(details),

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from bpnumba.inputs import Input
-from bpnumba.instructions import ARITHMETIC, CONSTANT, Instruction, token_of
+from bpnumba.instructions import ARITHMETIC, CONSTANT, TOKEN, Instruction, token_of
 from bpnumba.model import Constant, Model
 from bpnumba.programs import Program
 
@@ -88,9 +88,13 @@ def with_named_constants(model: Model) -> Program:
     """A formula's program, with each constant of the `model` made a variable after the inputs."""
     program = model.programs[0]
     code = program.code.copy()
+    negated = []  # the places after nodes that hold a constant with the other sign
     for variable, estimate in enumerate(model.estimates, len(model.inputs)):
         code[list(estimate.nodes)] = token_of(variable)
-    return replace(program, code=code)
+        value = program.numbers[estimate.nodes[0]]
+        negated += [node + 1 for node in estimate.nodes if program.numbers[node] != value]
+    code = np.insert(code, negated, TOKEN["neg"])
+    return replace(program, code=code, numbers=np.insert(program.numbers, negated, 0))
 
 
 def digits_of(constant: Constant) -> int:

@@ -1,5 +1,6 @@
 """A user's columns and one target, and the problems that they make."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from bpnumba.errors import InputError
 from bpnumba.export.naming import input_name
+from bpnumba.fitting.screening import surplus_columns
 from bpnumba.inputs import Input, choose_inputs, read_inputs
 from bpnumba.instructions import InstructionSet
 from bpnumba.problems import Problem
@@ -36,6 +38,30 @@ class Sample(NamedTuple):
     rows: np.ndarray  # the table's row for each test
 
 
+def is_truth_table(columns: Columns, target: Target, rows: np.ndarray) -> bool:
+    """Whether the `rows` give one class of the `target` for all `columns`' mixes of 0 and 1."""
+    if not target.labels or not 2 <= len(columns) <= math.log2(len(rows)):
+        return False
+    if not all(each.dtype == float and np.isin(each, (0, 1)).all() for each in columns.values()):
+        return False
+    keys = sum(column[rows] * 2**place for place, column in enumerate(columns.values()))
+    cases = np.unique(keys * len(target.labels) + target.values[rows])
+    return len(cases) == len(np.unique(keys)) == 2 ** len(columns)
+
+
+def joined(first: Sample, second: Sample) -> Sample:
+    """The rows of the `first` sample and then those of the `second`."""
+    sides = (first.problem, second.problem)
+    weights = [each.weights for each in sides if each.weights is not None]
+    problem = replace(
+        first.problem,
+        inputs=np.hstack([each.inputs for each in sides]),
+        target=np.hstack([each.target for each in sides]),
+        weights=np.hstack(weights) if weights else None,
+    )
+    return Sample(problem, np.hstack([first.rows, second.rows]))
+
+
 @dataclass
 class Examples:
     """The `columns` of a table, a `target`, the rows that are `fitted` and those `held_out`."""
@@ -53,6 +79,12 @@ class Examples:
             raise InputError(
                 f"the target {self.target.name!r} has {len(labels):,} classes, such as "
                 f"{labels[0][:40]!r}; the limit is {MAX_CLASSES}"
+            )
+        if surplus := surplus_columns(self.columns, self.target.values, bool(labels), self.fitted):
+            self.columns = {name: c for name, c in self.columns.items() if name not in surplus}
+            self.notes.append(
+                f"left out the {len(surplus):,} columns of text that say least about the target, "
+                "as there are too many categories"
             )
         self.inputs = choose_inputs(self.columns, bool(labels), self.notes)
 

@@ -1,6 +1,7 @@
 """A picture of a fit: for each target, the model over the data, its mistakes, and the front."""
 
 import io
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,6 +28,7 @@ LEAST_ERROR = 1e-16  # on the front, as a share of the greatest
 TITLE_CHARACTERS = 140
 COUNTED_CLASSES = 12  # the most whose cells show their counts
 LARGEST = 1e300  # beyond this, Matplotlib's axes overflow
+OUTLIER_EDGE = 1.5  # times the greatest other residual
 OUTLIER_STYLE: dict[str, Any] = {"s": 110, "facecolors": "none", "edgecolors": "C3"}
 
 
@@ -44,12 +46,10 @@ class _Points(NamedTuple):
 def _points(fit: Fit, result: Result, unit: float) -> list[_Points]:
     model = result.model
     found = []
-    for side, sample in (("fitted", fit.fitted), ("held-out", fit.held_out)):
-        if sample is None:
-            continue
+    for side, sample in fit.samples.items():
         outlying = np.isin(sample.rows, result.outliers)
-        drawn = np.zeros(len(sample.rows), bool)
-        drawn[:: -(-len(drawn) // DRAWN_ROWS)] = True
+        drawn = outlying.copy()
+        drawn[:: math.ceil(len(drawn) / DRAWN_ROWS)] = True
         rows = sample.problem.take(drawn)
         predicted = measures.predictions(model, rows) / unit
         x = rows.inputs[model.used[0]] if _is_curve(fit, model) else predicted
@@ -59,7 +59,7 @@ def _points(fit: Fit, result: Result, unit: float) -> list[_Points]:
 
 
 def _is_curve(fit: Fit, model: Model) -> bool:
-    return len(model.used) == 1 and np.abs(fit.fitted.problem.inputs[model.used]).max() < LARGEST
+    return len(model.used) == 1 and np.abs(fit.fitted.inputs[model.used]).max() < LARGEST
 
 
 def _is_wide(values: np.ndarray) -> bool:
@@ -73,6 +73,30 @@ def _scatter(axes: Axes, points: _Points, y: np.ndarray, bars: np.ndarray | None
         axes.scatter(points.x[points.outlying], y[points.outlying], label=label, **OUTLIER_STYLE)
 
 
+def _draw_residuals(axes: Axes, sides: list[_Points], relative: bool) -> None:
+    measure = "observed - predicted"
+    scaled = []
+    reach = 0.0  # of the residuals, but for outliers
+    for points in sides:
+        gaps = points.observed - points.predicted
+        if points.sigma is not None:
+            measure = "(observed - predicted) / error bar"
+            gaps = gaps / points.sigma
+        elif relative:
+            measure = "(observed - predicted) / observed"
+            gaps = gaps / points.observed
+        reach = np.abs(gaps[~points.outlying & np.isfinite(gaps)]).max(initial=reach)
+        scaled.append(gaps)
+    # Outliers stand at the edge, so that they do not hide the others.
+    edge = OUTLIER_EDGE * reach or math.inf
+    for points, gaps in zip(sides, scaled):
+        _scatter(axes, points, gaps.clip(-edge, edge), None)
+    if any(np.any(np.abs(gaps) > edge) for gaps in scaled):
+        measure += " (outliers at the edge)"
+    axes.axhline(0, color="black", linewidth=1)
+    axes.set(ylabel=measure)
+
+
 def _draw_formula(data: Axes, residuals: Axes, fit: Fit, result: Result, unit: float) -> None:
     model = result.model
     name = model.outputs[0] if unit == 1 else f"{model.outputs[0]} / {unit:g}"
@@ -81,17 +105,9 @@ def _draw_formula(data: Axes, residuals: Axes, fit: Fit, result: Result, unit: f
     x = x[np.isfinite(x)]
     wide_x = _is_wide(x)
     wide_y = _is_wide(np.concatenate([each.observed for each in sides]))
-    measure = "observed - predicted"
     for points in sides:
         _scatter(data, points, points.observed, points.sigma)
-        gaps = points.observed - points.predicted
-        if points.sigma is not None:
-            measure = "(observed - predicted) / error bar"
-            gaps = gaps / points.sigma
-        elif wide_y:
-            measure = "(observed - predicted) / observed"
-            gaps = gaps / points.observed
-        _scatter(residuals, points, gaps, None)
+    _draw_residuals(residuals, sides, relative=wide_y)
 
     grid = (np.geomspace if wide_x else np.linspace)(x.min(), x.max(), CURVE_POINTS)
     curve = grid
@@ -105,8 +121,6 @@ def _draw_formula(data: Axes, residuals: Axes, fit: Fit, result: Result, unit: f
     data.set_ylim(data.get_ylim())  # so that a pole does not flatten the data
     data.plot(grid, curve, color="black", linewidth=1, label="model")
     data.legend()
-    residuals.axhline(0, color="black", linewidth=1)
-    residuals.set(ylabel=measure)
 
 
 def _draw_confusion(axes: Axes, model: Model, side: str, rows: Problem) -> None:
@@ -128,7 +142,7 @@ def _draw_confusion(axes: Axes, model: Model, side: str, rows: Problem) -> None:
 def _draw_roc(axes: Axes, model: Model, side: str, rows: Problem) -> None:
     chances = measures.probabilities(model, rows)
     counts = np.bincount(rows.target, minlength=len(model.labels))
-    shown = [int(counts.argmin())] if len(counts) == 2 else range(len(counts))
+    shown = [int(counts[1] <= counts[0])] if len(counts) == 2 else range(len(counts))
     for label in shown:
         if 0 < counts[label] < rows.tests:
             false, true = measures.roc(chances[:, label], rows.target == label, rows.weights)
@@ -139,10 +153,11 @@ def _draw_roc(axes: Axes, model: Model, side: str, rows: Problem) -> None:
         axes.legend()
 
 
-def _draw_front(axes: Axes, fit: Fit, chosen: Model, unit: float) -> None:
+def _draw_front(axes: Axes, result: Result, unit: float) -> None:
+    chosen = result.model
     front = chosen.choices
     measure = measures.log_loss if chosen.labels else measures.error
-    for side, rows in fit.sides.items():
+    for side, rows in result.sides.items():
         errors = np.array([measure(model, rows) for model in front]) / unit
         floor = LEAST_ERROR * (errors[np.isfinite(errors)].max(initial=0) or 1)
         sizes = [model.size for model in front]
@@ -150,6 +165,7 @@ def _draw_front(axes: Axes, fit: Fit, chosen: Model, unit: float) -> None:
     axes.axvline(chosen.size, color="grey", linestyle=":", label="chosen")
     name = "log loss" if chosen.labels else "RMSE"
     axes.set(xlabel="nodes", ylabel=name if unit == 1 else f"{name} / {unit:g}", yscale="log")
+    axes.set_xlim(0, front[-1].size + 1)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend()
 
@@ -162,18 +178,19 @@ def plot(path: Path, targets: Sequence[tuple[Fit, Result]]) -> None:
     figure = Figure((width, height * len(targets)), layout="constrained")
     for strip, (fit, result) in zip(figure.subfigures(len(targets), squeeze=False).flat, targets):
         model = result.model
+        unit = 1.0 if model.labels else fit.framing.unit
         left, middle, right = strip.subplots(1, 3)
         title = text(model, brief=True)
         strip.suptitle(
             title if len(title) < TITLE_CHARACTERS else f"{title[:TITLE_CHARACTERS]} ..."
         )
         if model.labels:
-            side, rows = list(fit.sides.items())[-1]
+            side, rows = list(result.sides.items())[-1]
             _draw_confusion(left, model, side, rows)
             _draw_roc(middle, model, side, rows)
         else:
-            _draw_formula(left, middle, fit, result, fit.unit)
-        _draw_front(right, fit, model, fit.unit)
+            _draw_formula(left, middle, fit, result, unit)
+        _draw_front(right, result, unit)
         for axis in (axis for axes in strip.axes for axis in (axes.xaxis, axes.yaxis)):
             if axis.get_scale() == "log":  # whose usual labels are mathematics
                 axis.set_major_formatter("{x:g}")

@@ -11,7 +11,7 @@ import numpy as np
 
 from bpnumba.errors import InputError, lookup
 from bpnumba.fitting import targets
-from bpnumba.fitting.examples import Examples
+from bpnumba.fitting.examples import Examples, is_truth_table
 from bpnumba.fitting.instruction_sets import Named, instruction_set
 from bpnumba.instructions import PAPER_ARITHMETIC
 from bpnumba.own import cases_of
@@ -93,7 +93,8 @@ def examples_of(table: tables.Table, roles: Roles, seed: int) -> list[Examples]:
         rows = targets.usable_rows(table, target, notes)
         share = roles.holdout
         if share is None:
-            share = HOLDOUT if len(rows) >= LEAST_TO_SPLIT and not sigma else 0.0
+            needed = len(rows) < LEAST_TO_SPLIT or sigma or is_truth_table(columns, target, rows)
+            share = 0.0 if needed else HOLDOUT
         held = targets.held_out(target, rows, share, seed)
         found.append(Examples(columns, target, np.setdiff1d(rows, held, True), held, notes))
     return found

@@ -40,7 +40,7 @@ def in_parallel(
     With 0 `jobs` the work is done in this process. Closing the iterator stops the workers at once,
     which no pool of the standard library can do safely. A dead worker's task starts again.
     """
-    if jobs == 0 or not may_start_workers():
+    if jobs == 0 or not may_start_workers() or not _reaches_workers(work):
         yield from ((place, report) for place, task in enumerate(tasks) for report in work(task))
         return
     waiting = deque(range(len(tasks)))
@@ -90,6 +90,18 @@ def _pickled(thing: Any) -> bytes:
     for script in loaded_scripts():
         cloudpickle.register_pickle_by_value(script)
     return cloudpickle.dumps(thing)
+
+
+def _reaches_workers(work: Any) -> bool:
+    """Unless workers are forked, they cannot have a function that holds a lock or an open file."""
+    method = multiprocessing.get_start_method(allow_none=True)
+    if (method or multiprocessing.get_all_start_methods()[0]) == "fork":
+        return True
+    try:
+        _pickled(work)
+    except (pickle.PicklingError, TypeError):
+        return False
+    return True
 
 
 class _Portable:

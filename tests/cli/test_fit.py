@@ -85,6 +85,14 @@ def test_each_of_several_targets_gets_a_model_and_none_is_an_input(run):
     assert run("export", "t.model.json", "--size", 1)[1].startswith("double = ")
 
 
+def test_a_whole_truth_table_is_fitted_exactly(run):
+    bits = np.array(list(np.ndindex(2, 2, 2))).T
+    write("t.csv", **dict(zip("abc", bits)), sum=bits.sum(axis=0) % 2, carry=bits.sum(axis=0) // 2)
+    assert run("fit", "t.csv", "--target", "sum", "--target", "carry")[0] == 0
+    found = Model.load("t.model.json").predict(dict(zip("abc", bits)))
+    assert (found["sum"].astype(int) + 2 * found["carry"].astype(int) == bits.sum(axis=0)).all()
+
+
 def test_measurements_keep_every_row_and_get_standard_errors(run):
     substrate = np.linspace(0.5, 20, 30)
     law = 12 * substrate / (3.5 + substrate)
@@ -93,7 +101,7 @@ def test_measurements_keep_every_row_and_get_standard_errors(run):
     write("t.csv", S=["", *substrate[1:]], v=rate, v_err=0.01 * law)
     code, out, err = run("fit", "t.csv", "--formula", "vmax*S/(k + S)", "--plot", "p.svg", *QUICK)
     assert code == 0 and "'v_err' for the error bars" in err and "left out those rows" in err
-    assert "29 of 29 rows" in out and "count for less: 12\n" in out
+    assert "29 of 29 rows" in out and "and R2: 12\n" in out
     assert "on 26 degrees of freedom" in out and "where vmax = " in out
     value, error = Model.load("t.model.json").constants["vmax"]
     assert abs(value - 12) < 3 * error < 0.3

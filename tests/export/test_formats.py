@@ -35,6 +35,7 @@ from bpnumba.export.formats import export, file_kind
 from bpnumba.export.naming import input_name
 from bpnumba.export.text import text
 from bpnumba.instructions import ARITHMETIC, InstructionSet, arithmetic
+from bpnumba.model import Estimate
 from bpnumba.programs import Program
 
 pytestmark = quiet
@@ -180,6 +181,11 @@ def test_a_tidied_formula_has_the_same_value(code):
         got = eval(source, {"np": np, "exp": np.exp} | COLUMNS) + np.zeros(len(CELLS))
     known = np.abs(expected) < 1e9
     np.testing.assert_allclose(got[known], expected[known], 1e-9, 1e-9)
+
+
+def test_a_constant_that_recurs_with_the_other_sign_keeps_it():
+    model = formula("1.5 x0 * -1.5 x1 * +", estimates=[Estimate("c1", [0, 3], 0.25)])
+    assert text(model).splitlines()[1:] == ["  = c1*x0 - c1*x1", "where c1 = 1.5 ± 0.25"]
 
 
 def test_the_text_is_the_whole_model():

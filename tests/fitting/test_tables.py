@@ -44,6 +44,15 @@ def test_a_sample_of_a_large_table_keeps_a_rare_class():
     )
 
 
+@pytest.mark.parametrize("labels", [(), ("no", "yes")])
+def test_of_too_many_text_columns_the_telling_one_keeps_all_its_categories(labels):
+    cells = np.random.default_rng(0).integers(0, 20, (300, 400))
+    columns = {f"c{i}": column.astype("T") for i, column in enumerate(cells)}
+    examples = Examples(columns, Target("y", 1 * (cells[250] == 7), labels), np.arange(400))
+    assert "left out the 200 columns" in examples.notes[0]
+    assert '(c250 = "7")' in examples.variables
+
+
 def test_the_measures_of_classes_are_those_of_scikit_learn():
     rng = np.random.default_rng(0)
     model = sample("scores")
