@@ -124,10 +124,16 @@ def labelled(config: str, settings: dict[str, Any]) -> str:
 
 
 def defaults(config: str) -> dict[str, Any]:
-    """The settings of `config`, or none if no configuration has this name."""
-    if config not in CONFIGS:
-        return {}
-    return {entry.name: getattr(CONFIGS[config], entry.name) for entry in fields(CONFIGS[config])}
+    """The settings of `config` as a cell has them, or none if no configuration has this name."""
+    return _completed(config, CONFIGS[config].recorded()) if config in CONFIGS else {}
+
+
+def _completed(config: str, recorded: dict[str, Any]) -> dict[str, Any]:
+    """Recorded settings, and those that a record leaves out where they have their first value."""
+    entries = fields(CONFIGS[config]) if config in CONFIGS else ()
+    implied = {entry.name: entry.default for entry in entries if entry.metadata["quiet"]}
+    implied["revision"] = 1
+    return recorded | {name: value for name, value in implied.items() if name not in recorded}
 
 
 def summarise(records: Iterable[Record]) -> list[Cell]:
@@ -145,7 +151,7 @@ def summarise(records: Iterable[Record]) -> list[Cell]:
 
 def _cell(runs: list[Record]) -> Cell:
     first = runs[0]
-    settings = dict(first["settings"])
+    settings = _completed(first["config"], first["settings"])
     data = str(settings.pop(DATA, ""))
     domain = first.get(OWN, {}).get("domain")
     if domain is None and first["recovered"] is not None:
@@ -175,10 +181,9 @@ def name_problems(cells: list[Cell]) -> None:
 
 
 def _find_varied(cells: list[Cell]) -> None:
-    """Set `varied` for the cells of one configuration. A record may leave out a default."""
-    usual = defaults(cells[0].config)
+    """Set `varied` for the cells of one configuration."""
     for name in dict.fromkeys(name for cell in cells for name in cell.settings):
-        values = [cell.settings.get(name, usual.get(name)) for cell in cells]
+        values = [cell.settings.get(name) for cell in cells]
         if any(value != values[0] for value in values):
             for cell, value in zip(cells, values):
                 cell.varied[name] = value

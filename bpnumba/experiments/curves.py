@@ -33,9 +33,16 @@ def solving_generation(run: Record) -> int:
     return int(run["history"]["generation"][errors.index(0)] if 0 in errors else run["generations"])
 
 
-def went_on(run: Record) -> bool:
-    """Whether `run` searched on after its first solution."""
-    return run["solved"] and solving_generation(run) < run["generations"]
+def counts_at_its_end(run: Record) -> bool:
+    """Whether `run` went on after its first solution, in steps that are too unequal to share."""
+    has_population = "population" in run["settings"]
+    return run["solved"] and not has_population and solving_generation(run) < run["generations"]
+
+
+def _solving_effort(run: Record, field: str) -> float:
+    if counts_at_its_end(run):
+        return float(run[field])
+    return float(run[field] * _share(solving_generation(run), run["generations"]))
 
 
 def _share(generation: np.ndarray | int, last: np.ndarray | int) -> np.ndarray | float:
@@ -58,11 +65,7 @@ def pooled_success(rates: np.ndarray, runs: list[int], effort: np.ndarray) -> Cu
 def success_curve(cells: list[Cell], field: str) -> Curve:
     """The percentage of the runs of `cells` that are solved within each amount of `field`."""
     efforts = [
-        sorted(
-            run[field] * _share(solving_generation(run), run["generations"])
-            for run in cell.records
-            if run["solved"]
-        )
+        sorted(_solving_effort(run, field) for run in cell.records if run["solved"])
         for cell in cells
     ]
     totals = [run[field] for cell in cells for run in cell.records]
@@ -86,7 +89,7 @@ def error_curve(cells: list[Cell]) -> Curve | None:
     mean = np.mean([each.mean(axis=0) for each in errors], axis=0)
     variance = sum(each.var(axis=0) / max(len(each) - 1, 1) for each in errors) / len(errors) ** 2
     reach = NORMAL_QUANTILE * np.sqrt(variance)
-    return Curve(effort, mean, np.maximum(mean - reach, 0), mean + reach)
+    return Curve(effort, mean, np.maximum(mean - reach, 0), np.minimum(mean + reach, 1))
 
 
 def _best_so_far(runs: list[Record], effort: np.ndarray) -> np.ndarray:

@@ -17,7 +17,13 @@ from matplotlib.ticker import EngFormatter, NullLocator
 
 from bpnumba.experiments.cells import Cell, labelled, notes
 from bpnumba.experiments.comparisons import Family
-from bpnumba.experiments.curves import Curve, error_curve, pooled_success, success_curve, went_on
+from bpnumba.experiments.curves import (
+    Curve,
+    counts_at_its_end,
+    error_curve,
+    pooled_success,
+    success_curve,
+)
 from bpnumba.experiments.statistics import Ranking, success_interval
 from bpnumba.experiments.sweeps import value_order
 
@@ -44,7 +50,9 @@ DOTS_PER_INCH = 120
 NOTE_WIDTH = 90  # characters
 DASHES = ("-", "--", ":", "-.")
 WIDE_SWEEP = 10  # where the greatest value is this many times the least, the axis is logarithmic
-SHARED_EVENLY = "For a run that went on after its first solution, the effort of that is estimated."
+SUCCESS = "success %"
+COUNTED_LATE = "BPGPX goes on to shorten its solutions, and counts as solved when it ends."
+UNCOUNTED = "Most of BPGPX's work is on parts of programs, which do not count as evaluations."
 
 
 def draw(family: Family) -> dict[str, bytes]:
@@ -84,18 +92,16 @@ def figures(family: Family) -> Iterator[tuple[str, Figure]]:
         if setting.isidentifier() and (figure := _sweep(family, setting)):
             yield f"sweep-{setting}", _noted(figure, remarks)
 
-    if any(map(went_on, runs)):
-        remarks = [*remarks, SHARED_EVENLY]
-    by_evaluations = partial(success_curve, field="evaluations")
-    by_time = partial(success_curve, field="cpu_seconds")
-    by_effort = {
-        "evaluations": _by_effort(family, by_evaluations, "evaluations", "success %"),
-        "time": _by_effort(family, by_time, "CPU-seconds", "success %"),
-        "convergence": _by_effort(family, error_curve, "evaluations", "best error so far"),
-    }
-    for name, figure in by_effort.items():
-        if figure:
-            yield name, _noted(figure, remarks)
+    if any(map(counts_at_its_end, runs)):
+        remarks = [*remarks, COUNTED_LATE]
+    if figure := _by_effort(family, partial(success_curve, field="cpu_seconds"), "CPU-seconds"):
+        yield "time", _noted(figure, remarks)
+    if "BPGPX" in family.configs.values():
+        remarks = [*remarks, UNCOUNTED]
+    if figure := _by_effort(family, partial(success_curve, field="evaluations"), "evaluations"):
+        yield "evaluations", _noted(figure, remarks)
+    if figure := _by_effort(family, error_curve, "evaluations", "best error so far"):
+        yield "convergence", _noted(figure, remarks)
 
 
 def _noted(figure: Figure, remarks: list[str]) -> Figure:
@@ -103,8 +109,8 @@ def _noted(figure: Figure, remarks: list[str]) -> Figure:
     if remarks:
         content = figure.get_tightbbox(FigureCanvasAgg(figure).get_renderer())
         text = "\n".join(textwrap.fill(remark, NOTE_WIDTH) for remark in remarks)
-        inches = figure.dpi_scale_trans
-        figure.text(content.x0, content.y0 - MARGIN, text, transform=inches, va="top", size="small")
+        left, top = np.array([content.x0, content.y0 - MARGIN]) / figure.get_size_inches()
+        figure.text(left, top, text, va="top", size="small")
     return figure
 
 
@@ -196,7 +202,10 @@ def _critical_difference(ranking: Ranking) -> Figure:
 
 
 def _by_effort(
-    family: Family, curve_of: Callable[[list[Cell]], Curve | None], effort: str, measure: str
+    family: Family,
+    curve_of: Callable[[list[Cell]], Curve | None],
+    effort: str,
+    measure: str = SUCCESS,
 ) -> Figure | None:
     """A panel for each group of problems, and in it a curve for each configuration."""
     groups: dict[str, dict[str, Curve]] = {}
@@ -212,7 +221,7 @@ def _by_effort(
             style = line_style(family.labels.index(label))
             add_curve(axes, curve, label, marker=".", markevery=[-1], **style)
         _logarithmic(axes, effort)
-        axes.set(title=title, xlabel=effort, ylim=(0, 100 if measure == "success %" else None))
+        axes.set(title=title, xlabel=effort, ylim=(0, 100 if measure == SUCCESS else None))
     row[0].set_ylabel(measure)
     add_legend(row)
     return figure

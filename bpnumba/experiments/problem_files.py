@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bpnumba.errors import InputError
+from bpnumba.errors import InputError, lookup
 from bpnumba.fitting import algebras, circuits
 from bpnumba.problems import Problem
 from bpnumba.readers.options import Options
@@ -31,6 +31,7 @@ def read_problems(
     reading: for a table, the options that settle how it is read, such as `sheet` or `decimal`.
     """
     path = Path(path)
+    reading = {lookup("option", name, Options._fields): value for name, value in reading.items()}
     for_tables = {"target": target, "task": task, "ignore": ignore or None, "holdout": holdout}
     for_tables["instructions"] = instructions
     for_tables |= reading

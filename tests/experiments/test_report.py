@@ -180,6 +180,15 @@ def test_a_sweep_is_in_numeric_order_and_has_a_plot(tmp_path):
     assert "sweep-archive-trees.svg" in (tmp_path / "out" / "report.md").read_text()
 
 
+def test_a_setting_that_a_record_leaves_out_has_its_first_value(tmp_path):
+    runs = [{}, {"settings": SAMPLE["settings"] | {"departures": False}}]
+    runs += [{"config": "BPGPX", "settings": settings} for settings in ({}, {"revision": 2})]
+    assert [row["config"] for row in report.as_json(folder_of(tmp_path, *runs))["table"]] == [
+        "BPGP4A[departures=False]", "BPGP4A[departures=True]",
+        "BPGPX[revision=1]", "BPGPX[revision=2]",
+    ]  # fmt: skip
+
+
 def test_success_is_counted_at_the_effort_of_the_first_solution():
     runs = [
         {"solved": True, "generations": 4, "evaluations": 500, "history": {}},
@@ -191,6 +200,8 @@ def test_success_is_counted_at_the_effort_of_the_first_solution():
     curve = curves.success_curve(summarise(SAMPLE | run for run in runs), "evaluations")
     assert (curve.effort[0], curve.effort[-1]) == pytest.approx((100, 1000))
     assert list(curve.mean) == [25 * (int(x >= 200) + int(x >= 500)) for x in curve.effort]
+    guided = SAMPLE | runs[-1] | {"config": "BPGPX", "settings": {}}
+    assert list(curves.success_curve(summarise([guided]), "evaluations").mean[-2:]) == [0, 100]
     assert (curve.low <= curve.mean).all() and (curve.mean < curve.high).all()
 
 
@@ -208,12 +219,15 @@ def test_the_error_curve_is_the_mean_of_the_best_so_far():
 def test_no_text_of_a_figure_is_clipped(tmp_path):
     long = {"config": "a configuration with a very long name " * 2}
     runs = swept(*range(1, 13), **long) + swept(*range(1, 13), problem="p" * 80, **long)
+    runs += [{"problem": "Nguy6", "config": config} for config in ("GP1", "BPGPX")]  # for a note
     [family] = families(summarise(store.load(folder_of(tmp_path, *runs)).values()))
     drawn = dict(plots.figures(family))
-    assert len(drawn) == 6
+    assert {"success", "evaluations", "time", "convergence"} <= set(drawn)
     for figure in drawn.values():
         pixels = imread(io.BytesIO(plots.rendered(figure)["png"]))
-        assert (pixels[[0, -1]] == 1).all() and (pixels[:, [0, -1]] == 1).all()
+        ink = (pixels < 1).any(axis=2)
+        for inked in (ink.any(axis=0), ink.any(axis=1)):  # a margin, but no room for lost text
+            assert 0 < inked.argmax() < 40 and 0 < inked[::-1].argmax() < 40
 
 
 def test_the_report_replaces_only_an_earlier_report(tmp_path):
