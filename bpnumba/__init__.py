@@ -8,6 +8,8 @@ __version__ = "0.1.0"
 # Loaded on first use, so that the command line starts without Numba or scikit-learn.
 _HOMES = {
     "run": "experiments.grid",
+    "generations": "experiments.stepping",
+    "read_problems": "experiments.problem_files",
     "Problem": "problems",
     "problem": "own",
     "instruction": "own",

@@ -39,6 +39,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _stop(signal_number: int, _: FrameType | None) -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a closing terminal sends it twice
     raise KeyboardInterrupt(signal_number)
 
 

@@ -104,6 +104,7 @@ def problem(
     instructions: str | Iterable[str | Instruction] | None = None,
     *,
     unseen: tuple[Any, Any] | None = None,
+    unlabelled: Any = None,
     weights: Any = None,
     domain: str | None = None,
 ) -> Problem:
@@ -115,6 +116,7 @@ def problem(
     instructions: names of ours, and results of `instruction`. A search uses exactly these. The
         default is the paper's gates for data of 0 and 1, and otherwise the paper's arithmetic.
     unseen: a pair like X and y, which only measures the result.
+    unlabelled: rows like those of X whose outputs are unknown, for objectives to read.
     weights: for regression, one for each test.
     domain: "discrete" or "regression", where the instructions and the data do not show it.
     """
@@ -132,16 +134,14 @@ def problem(
         raise InputError(f"problem {name!r}: only regression takes weights")
     variables = [str(column) for column in getattr(X, "columns", ())]
     made = Problem(name, domain, members, inputs, y, None, weights, variables)
+    if unlabelled is not None:
+        made = replace(made, unlabelled=_by_variable(_like(X, unlabelled)))
     if unseen is None:
         return made
     if not isinstance(unseen, tuple | list) or len(unseen) != 2:
         raise InputError(f"problem {name!r}: give the unseen cases as a pair (X, y)")
     other_X, other_y = unseen
-    if variables and hasattr(other_X, "columns"):
-        if missing := [column for column in X.columns if column not in other_X.columns]:
-            raise InputError(f"problem {name!r}: the unseen cases lack {missing[0]!r}")
-        other_X = other_X[X.columns]
-    other = Problem(f"{name}, unseen", domain, members, _by_variable(other_X), other_y)
+    other = Problem(f"{name}, unseen", domain, members, _by_variable(_like(X, other_X)), other_y)
     if len(other.inputs) != len(inputs):
         counts = f"{len(other.inputs)} variables, not {len(inputs)}"
         raise InputError(f"problem {name!r}: the unseen cases have {counts}")
@@ -151,6 +151,15 @@ def problem(
 def cases_of(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     """The inputs and the target of a `problem`, as `Problem.unseen` returns them."""
     return problem.inputs, problem.target
+
+
+def _like(X: Any, rows: Any) -> Any:
+    """Other rows, with their columns in the order of X where both have names."""
+    if not (hasattr(X, "columns") and hasattr(rows, "columns")):
+        return rows
+    if missing := [column for column in X.columns if column not in rows.columns]:
+        raise InputError(f"the other cases lack the column {missing[0]!r}")
+    return rows[X.columns]
 
 
 def _by_variable(X: Any) -> np.ndarray:

@@ -16,7 +16,6 @@ LEAST_ERROR = 1e-15
 GREATEST_ERROR = 1e15
 FREE = 2  # in a circuit's target: either value will do
 MAX_VALUES = 256  # of a discrete problem
-RARE_CLASS_ROWS = 50  # that a sample keeps of each class
 DOMAINS = ("discrete", "regression", "classes", "circuit", "push", "typed")
 
 
@@ -33,6 +32,7 @@ class Problem:
     weights: an array [test]. For known errors, 1 / sigma**2.
     variables, outputs: the names of the inputs and of the target, if they have any.
     labels: the names of the classes, or of a discrete problem's values.
+    unlabelled: inputs like the others, but with no target, for objectives to read.
     """
 
     name: str
@@ -45,6 +45,7 @@ class Problem:
     variables: Sequence[str] = ()
     outputs: Sequence[str] = ()
     labels: Sequence[str] = ()
+    unlabelled: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
@@ -109,6 +110,11 @@ class Problem:
             raise InputError("`unseen` must be a function that returns inputs and a target")
         if len(self.variables) not in (0, len(self.inputs)):
             raise InputError(f"{len(self.inputs)} variables have {len(self.variables)} names")
+        if self.unlabelled is not None:
+            blank = np.zeros(np.shape(self.unlabelled)[-1:])
+            self._set("unlabelled", self.checked(self.unlabelled, blank)[0])
+            if len(self.unlabelled) != len(self.inputs):
+                raise InputError(f"the unlabelled tests must have {len(self.inputs)} variables too")
         if self.weights is not None:
             weights = _numbers(self.weights, "the weights").astype(float)
             if weights.shape != (self.tests,) or weights.min() < 0 or not weights.any():
@@ -143,10 +149,16 @@ class Problem:
         if self.domain == "regression":
             distance = city_block(outputs, self.target, self.weights)
             return distance / (1 + distance)  # 1 - 1 / (1 + d), without losing a tiny d
+        return float(np.mean(self.errors(outputs)))
+
+    def errors(self, outputs: np.ndarray) -> np.ndarray:
+        """The error of a program's `outputs` on each test: a distance, or else 1 or 0."""
+        if self.domain == "regression":
+            return _gaps(outputs, self.target, self.weights)
         wrong = outputs != self.target
         if self.domain == "circuit":
             wrong &= self.target != FREE
-        return float(np.mean(wrong))
+        return np.asarray(wrong, float)
 
     def take(self, rows: Any) -> Self:
         """The same problem with only the tests that `rows` selects."""
@@ -160,24 +172,31 @@ class Problem:
     def sample_rows(self, count: int, rng: np.random.Generator) -> Self:
         """The problem on about `count` tests that `rng` draws, in their order.
 
-        A rare class keeps more than its share, and is weighted down to match.
+        Classes get equal quotas as far as they can fill them, and are weighted to match.
         """
         if self.tests <= count:
             return self
         if self.domain != "classes":
             return self.take(np.sort(rng.choice(self.tests, count, replace=False)))
         sizes = np.bincount(self.target)
-        wanted = np.maximum(sizes * count / self.tests, RARE_CLASS_ROWS)
-        shares = np.minimum(wanted / sizes.clip(1), 1)[self.target]
+        ascending = np.sort(sizes)
+        smaller = np.cumsum(ascending) - ascending
+        quota = np.max((count - smaller) / np.arange(len(sizes), 0, -1))
+        shares = np.minimum(quota / sizes[self.target], 1)
         weights = (1.0 if self.weights is None else self.weights) * count / self.tests / shares
         return replace(self, weights=weights).take(rng.random(self.tests) < shares)
 
 
 def city_block(outputs: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> float:
     """The sum of the gaps between `outputs` and a `target`, bounded and times their `weights`."""
+    gaps = _gaps(outputs, target, weights)
+    return float(gaps[gaps > 0].sum())
+
+
+def _gaps(outputs: np.ndarray, target: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     gaps = np.fmin(np.abs(outputs - target), GREATEST_ERROR)
-    counted = gaps >= LEAST_ERROR
-    return float((gaps if weights is None else gaps * weights)[counted].sum())
+    gaps[gaps < LEAST_ERROR] = 0
+    return gaps if weights is None else gaps * weights
 
 
 def _numbers(given: Any, what: str) -> np.ndarray:

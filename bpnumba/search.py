@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterator
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from bpnumba.bpgp.settings import TreeSettings
 from bpnumba.errors import InputError
@@ -52,8 +54,21 @@ def search(
         raise InputError(
             f"this configuration cannot run the {problem.domain} problem {problem.name}"
         )
+    if any(each.own and each.function for each in problem.instructions):
+        from bpnumba.kernels.arithmetic import forget_routines  # which loads Numba
+
+        forget_routines()
     module = import_module(f"bpnumba.{SEARCHES[type(settings), problem.domain]}.search")
     return module.search(problem, settings, budget or budget_for(settings), seed)
+
+
+def outputs_of(program: Any, problem: Problem) -> np.ndarray:
+    """What a `program` that a search found answers on the tests of a `problem`."""
+    if problem.domain not in ("discrete", "regression"):
+        return np.asarray(program.outputs(problem.inputs))
+    from bpnumba.kernels.interpret import outputs  # which loads Numba
+
+    return outputs(program, problem.inputs)
 
 
 def finish(problem: Problem, settings: Settings, seed: int) -> Progress:

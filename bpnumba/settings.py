@@ -11,13 +11,23 @@ from bpnumba.support.identity import identity
 DIGEST_LENGTH = 12
 
 
-def setting(default: Any, meaning: str, allowed: tuple[Any, ...] = (), quiet: bool = False) -> Any:
+def setting(
+    default: Any,
+    meaning: str,
+    allowed: tuple[Any, ...] = (),
+    quiet: bool = False,
+    sequence: bool = False,
+) -> Any:
     """A dataclass field with a `default`, and the `meaning` that `list` shows.
 
     `allowed` is the least and greatest number, or all the choices. A record shows a `quiet` setting
-    only where it is changed, so that adding one leaves the names of stored runs as they are.
+    only where it is changed, so that adding one leaves the names of stored runs as they are. One
+    value of a `sequence` may be a list, which for any other setting is a sweep.
     """
-    return field(default=default, metadata={"meaning": meaning, "allowed": allowed, "quiet": quiet})
+    return field(
+        default=default,
+        metadata={"meaning": meaning, "allowed": allowed, "quiet": quiet, "sequence": sequence},
+    )
 
 
 def number(name: str, given: Any, least: float, greatest: float) -> Any:
@@ -61,7 +71,7 @@ def _checked(entry: Field, given: Any) -> Any:
 def _recorded(value: Any) -> Any:
     """A user's function goes by its name and by a digest of all that it does."""
     if isinstance(value, tuple):
-        return " ".join(str(_recorded(each)) for each in value)
+        return "; ".join(str(_recorded(each)) for each in value)
     if callable(value):
         name = getattr(value, "__name__", type(value).__name__).strip("<>")
         return f"{name}#{identity(value)[:DIGEST_LENGTH]}"

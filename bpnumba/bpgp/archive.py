@@ -1,75 +1,100 @@
 """The archive of useful subprograms (sections 2.2 and 2.3)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bpnumba.bpgp.forest import Forest, root
+from bpnumba.bpgp.node_store import NodeStore, root
 from bpnumba.kernels.containers import empty_slots, first_with, slots_for
-from bpnumba.kernels.jit import kernel
+from bpnumba.kernels.jit import counters, kernel
+from bpnumba.kernels.records import record
 from bpnumba.kernels.rng import Rng, below, uniform
 
 ENTRY = np.dtype([("program", np.int64), ("utility", np.float64)], align=True)
 
 
 class Archive(NamedTuple):
-    entries: np.ndarray  # the first `filled[0]` are the archive; the rest is room for candidates
-    filled: np.ndarray
+    """Subprograms, each with its utility."""
+
+    entries: (
+        np.ndarray
+    )  # the first `cursor.filled` are the archive; the rest is room for candidates
+    cursor: Any
     capacity: int
     terminals: bool  # whether a lone variable is archived
+    # Workspace.
     behaviors: np.ndarray  # [entry]
     slots: np.ndarray
 
 
-def new_archive(capacity: int, most_useful: int, terminals: bool) -> Archive:
-    """`most_useful` bounds the subprograms that are offered between two calls of `refill`."""
-    room = capacity + most_useful
-    entries, filled = np.empty(room, ENTRY), np.zeros(1, np.int64)
-    return Archive(entries, filled, capacity, terminals, np.empty(room, np.uint64), slots_for(room))
+def new_archive(capacity: int, candidates: int, terminals: bool) -> Archive:
+    """An archive of some `capacity`, which takes `terminals` or does not.
+
+    `candidates` bounds the subprograms that are offered between two calls of `refill`.
+    """
+    room = capacity + candidates
+    return Archive(
+        entries=np.empty(room, ENTRY),
+        cursor=record(counters("filled")),
+        capacity=capacity,
+        terminals=terminals,
+        behaviors=np.empty(room, np.uint64),
+        slots=slots_for(room),
+    )
 
 
 @kernel(inline=True)
 def utility(model_error: float, useful: int) -> float:
-    """Equation 6."""
+    """Equation 6, for a model with this `model_error` over so many `useful` subprograms."""
     return 1 / ((1 + model_error) * useful)
 
 
-@kernel
-def offer(archive: Archive, forest: Forest, useful: np.ndarray, model_error: float) -> None:
-    """Make candidates of one program's U(p)."""
-    for program in useful:
-        if archive.terminals or root(forest, program).size > 1:
-            entry = archive.entries[archive.filled[0]]
-            entry.program, entry.utility = program, utility(model_error, len(useful))
-            archive.filled[0] += 1
+@kernel(inline=True)
+def offer(archive: Archive, store: NodeStore, program: int, worth: float) -> None:
+    """Make a `program` of the `store` a candidate for the `archive`, with the utility `worth`."""
+    if archive.terminals or root(store, program).size > 1:
+        entry = archive.entries[archive.cursor.filled]
+        entry.program = program
+        entry.utility = worth
+        archive.cursor.filled += 1
 
 
 @kernel
-def refill(archive: Archive, forest: Forest, rng: Rng) -> None:
-    """Merge candidates with equal outputs, then draw the new archive by utility."""
-    entries, distinct = archive.entries, 0
-    table = archive.slots[: empty_slots(archive.slots, archive.filled[0])]
-    for i in range(archive.filled[0]):
-        program, worth = entries[i].program, entries[i].utility
-        archive.behaviors[distinct] = root(forest, program).behavior
+def refill(archive: Archive, store: NodeStore, rng: Rng) -> None:
+    """Merge the candidates with equal outputs, then draw the new `archive` by utility."""
+    entries = archive.entries
+    table = archive.slots[: empty_slots(archive.slots, archive.cursor.filled)]
+    distinct = 0
+    for i in range(archive.cursor.filled):
+        program = entries[i].program
+        worth = entries[i].utility
+        archive.behaviors[distinct] = root(store, program).behavior
         first = first_with(table, archive.behaviors, distinct)
         kept = entries[first]
         if first == distinct:
-            kept.program, kept.utility = program, worth
+            kept.program = program
+            kept.utility = worth
             distinct += 1
-        elif root(forest, program).size < root(forest, kept.program).size:
+        elif root(store, program).size < root(store, kept.program).size:
             kept.program = program
         kept.utility = max(kept.utility, worth)
 
-    archive.filled[0] = min(distinct, archive.capacity)
-    greatest = greatest_utility(entries[:distinct])
-    for i in range(archive.capacity if distinct > archive.capacity else 0):
-        a, b = entries[i], entries[i + draw(entries[i:distinct], greatest, rng)]
-        a.program, a.utility, b.program, b.utility = b.program, b.utility, a.program, a.utility
+    archive.cursor.filled = min(distinct, archive.capacity)
+    if distinct > archive.capacity:
+        greatest = greatest_utility(entries[:distinct])
+        for i in range(archive.capacity):
+            _swap(entries[i], entries[i + draw(entries[i:distinct], greatest, rng)])
+
+
+@kernel(inline=True)
+def _swap(a: Any, b: Any) -> None:
+    a.program, b.program = b.program, a.program
+    a.utility, b.utility = b.utility, a.utility
 
 
 @kernel(inline=True)
 def greatest_utility(entries: np.ndarray) -> float:
+    """That of some `entries`, or 0 if there are none."""
     greatest = 0.0
     for entry in entries:
         greatest = max(greatest, entry.utility)
@@ -78,7 +103,7 @@ def greatest_utility(entries: np.ndarray) -> float:
 
 @kernel(inline=True)
 def draw(entries: np.ndarray, greatest: float, rng: Rng) -> int:
-    """An index, in proportion to utility, by rejection: `greatest` must bound the utilities."""
+    """An index of `entries`, in proportion to utility, by rejection under the `greatest`."""
     while True:
         i = below(rng, len(entries))
         if uniform(rng) * greatest <= entries[i].utility:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpnumba.bpgp.evaluation import Tests, as_error, distance
-from bpnumba.bpgp.forest import Forest, root, span
+from bpnumba.bpgp.evaluation import Tests, as_error, bits_per_mistake, distance
+from bpnumba.bpgp.node_store import NodeStore, root, span, start_of
 from bpnumba.bpgp.settings import TreeSettings
+from bpnumba.kernels.arithmetic import Row
 from bpnumba.kernels.containers import empty_slots, first_with, slots_for
-from bpnumba.kernels.interpret import Algebra, Row
+from bpnumba.kernels.interpret import Algebra
 from bpnumba.kernels.jit import by_class, kernel
 from bpnumba.kernels.regression_tree import (
     MAX_TESTS,
@@ -39,43 +40,55 @@ class Modeller(NamedTuple):
     slots: np.ndarray
 
 
-def new_modeller(tests: Tests, sample: np.ndarray, settings: TreeSettings, size: int) -> Modeller:
+def new_modeller(tests: Tests, target: np.ndarray, settings: TreeSettings, size: int) -> Modeller:
+    """A learner with these `settings`, for programs up to a `size`.
+
+    `target` is that of the first batch of the `tests`.
+    """
     tree: Tree
-    total = len(sample)
+    total = len(target)
     if isinstance(tests.machine, Algebra):
-        values, gini = tests.machine.values, settings.splits == "gini"
-        tree = class_tree(sample, values, size, values, gini=gini, min_leaf=settings.min_leaf)
-        total *= 1 if values == 2 else 2
+        values = tests.machine.values
+        gini = settings.splits == "gini"
+        tree = class_tree(target, values, size, values, gini=gini, min_leaf=settings.min_leaf)
+        total *= bits_per_mistake(values)
     else:
         tree = regression_tree(
-            sample[:MAX_TESTS],
+            target[:MAX_TESTS],
             size,
             min_leaf=settings.min_leaf,
             min_variance=settings.min_variance,
             random_ties=settings.numeric_ties == "random",
         )
-    columns = np.empty(size, np.int64), np.empty(size, np.uint64), slots_for(size)
-    predicted = tree.predicted.ravel()[-len(tests.spare) :]
-    return Modeller(tree, predicted, settings.model_error == "output", total, *columns)
+    return Modeller(
+        tree=tree,
+        predicted=tree.predicted.ravel()[-len(tests.spare) :],
+        against_output=settings.model_error == "output",
+        total=total,
+        places=np.empty(size, np.int64),
+        behaviors=np.empty(size, np.uint64),
+        slots=slots_for(size),
+    )
 
 
 @kernel(inline=True)
-def _fit_classes(tree: ClassTree, forest: Forest, places: np.ndarray, rng: Rng) -> int:
+def _fit_classes(tree: ClassTree, store: NodeStore, places: np.ndarray, rng: Rng) -> int:
     planes, words, _ = tree.planes.shape
-    skipped = forest.trace.shape[1] - planes * words  # the learner needs no plane of zeros
-    for c, place in enumerate(places):
+    skipped = store.trace.shape[1] - planes * words  # the learner needs no plane of zeros
+    for column, place in enumerate(places):
         for plane in range(planes):
-            row = forest.trace[forest.code[place], skipped + plane * words :]
+            row = store.trace[store.code[place], skipped + plane * words :]
             for w in range(words):
-                tree.planes[plane, w, c] = row[w]
-    return int(learn_classes(tree, len(places))[0])
+                tree.planes[plane, w, column] = row[w]
+    nodes, _ = learn_classes(tree, len(places))
+    return int(nodes)
 
 
 @kernel(inline=True)
-def _fit_numbers(tree: RegressionTree, forest: Forest, places: np.ndarray, rng: Rng) -> int:
-    for c, place in enumerate(places):
-        node = forest.code[place]
-        set_column(tree, c, forest.trace[node], forest.nodes[node].behavior)
+def _fit_numbers(tree: RegressionTree, store: NodeStore, places: np.ndarray, rng: Rng) -> int:
+    for column, place in enumerate(places):
+        node = store.code[place]
+        set_column(tree, column, store.trace[node], store.nodes[node].behavior)
     return int(learn_numbers(tree, len(places), rng))
 
 
@@ -83,40 +96,46 @@ _fit = by_class({ClassTree: _fit_classes, RegressionTree: _fit_numbers})
 
 
 @kernel
-def fingerprint_rows(forest: Forest) -> None:
-    """Give their `behavior` to the nodes that have just been executed."""
-    for node in forest.free[forest.at[0].executed : forest.at[0].taken]:
-        forest.nodes[node].behavior = fingerprint(forest.trace[node].view(np.uint64))
+def fingerprint_rows(store: NodeStore) -> None:
+    """Give their `behavior` to the nodes of the `store` that have just been executed."""
+    for node in store.free[store.cursors.executed : store.cursors.taken]:
+        store.nodes[node].behavior = fingerprint(store.trace[node].view(np.uint64))
 
 
 @kernel
 def model(
-    modeller: Modeller, forest: Forest, tests: Tests, rng: Rng, p: np.record, useful: np.ndarray
+    modeller: Modeller, store: NodeStore, tests: Tests, rng: Rng, p: np.record, useful: np.ndarray
 ) -> None:
-    """Measure an evaluated individual's model, and put the places of U(p) in `useful`."""
-    places = modeller.places[: _distinct_columns(modeller, forest, p.program)]
-    nodes = _fit(modeller.tree, forest, places, rng)
-    wanted = forest.trace[forest.code[p.program]] if modeller.against_output else tests.target[0]
+    """Measure the model of the evaluated individual `p`, and put the places of U(p) in `useful`."""
+    places = modeller.places[: _distinct_columns(modeller, store, p.program)]
+    p.model_size = _fit(modeller.tree, store, places, rng)
+    wanted = store.trace[store.code[p.program]] if modeller.against_output else tests.target[0]
     missed = distance(tests.machine, modeller.predicted, wanted, tests.weights[0], tests.spare)
-    p.model_size, p.model_error = nodes, as_error(tests.machine, missed, modeller.total)
-    p.useful, counted = 0, modeller.slots[: len(places)]
-    counted.fill(0)
-    for column in modeller.tree.column[:nodes]:
+    p.model_error = as_error(tests.machine, missed, modeller.total)
+    p.useful = 0
+    counted = modeller.slots
+    for column in range(len(places)):
+        counted[column] = False
+    for column in modeller.tree.column[: p.model_size]:
         if column != LEAF and not counted[column]:
-            counted[column], useful[p.useful] = 1, places[column]
+            counted[column] = True
+            useful[p.useful] = places[column]
             p.useful += 1
 
 
 @kernel(inline=True)
-def _distinct_columns(modeller: Modeller, forest: Forest, program: int) -> int:
+def _distinct_columns(modeller: Modeller, store: NodeStore, program: int) -> int:
     """Fill `places`, in the order in which the program computes them. Returns how many."""
-    code, places, columns = forest.code[span(forest, program)], modeller.places, 0
+    code = store.code[span(store, program)]
+    start = start_of(store, program)
+    places = modeller.places
     table = modeller.slots[: empty_slots(modeller.slots, len(code))]
+    columns = 0
     for i in range(len(code)):
-        node = forest.nodes[code[i]]
+        node = store.nodes[code[i]]
         modeller.behaviors[columns] = node.behavior
         column = first_with(table, modeller.behaviors, columns)
-        if column == columns or node.size < root(forest, places[column]).size:
-            places[column] = program + 1 - len(code) + i
+        if column == columns or node.size < root(store, places[column]).size:
+            places[column] = start + i
         columns += column == columns
     return columns

@@ -1,13 +1,12 @@
 """What is measured of each program, and the objectives made of it (equation 5, section 4.2)."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 INDIVIDUAL = np.dtype(
     [
-        ("program", np.int64),  # its place in the forest
+        ("program", np.int64),  # its place in the node store
         ("size", np.int64),
         ("depth", np.int64),
         ("error", np.float64),
@@ -19,10 +18,10 @@ INDIVIDUAL = np.dtype(
     align=True,
 )
 
-# Each is minimised and lies in [0, 1]. A configuration names its own by their letters.
-OBJECTIVES: dict[str, Callable[[Any], float]] = {
-    "f": lambda p: p.error,
-    "s": lambda p: 1 - 1 / p.size,
-    "c": lambda p: 1 - 1 / p.model_size,
-    "e": lambda p: p.model_error,
+# Each is minimised. Like a user's own, it names what it needs by its parameters.
+OBJECTIVES: dict[str, Callable[..., float]] = {
+    "f": lambda error: error,
+    "s": lambda size: 1 - 1 / size,
+    "c": lambda model_size: 1 - 1 / model_size,
+    "e": lambda model_error: model_error,
 }

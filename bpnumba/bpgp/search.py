@@ -1,12 +1,13 @@
 """Tree GP and BPGP behind the protocol of every search."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from bpnumba.bpgp.evolve import Evolution
+from bpnumba.bpgp.evolution import Evolution
 from bpnumba.bpgp.settings import TreeSettings
 from bpnumba.budget import Budget
 from bpnumba.problems import Problem
-from bpnumba.progress import Candidate, Front, Progress
+from bpnumba.progress import Progress
 
 
 def search(
@@ -14,14 +15,23 @@ def search(
 ) -> Iterator[Progress]:
     """Evolve programs for a `problem`, with these `settings`, this `budget` and this `seed`."""
     evolution = Evolution(problem, settings, budget, seed)
-    front: Front[Candidate] = Front()
-    for _ in evolution.steps():
-        program = evolution.best[-1]
-        best = Candidate(program, len(program), evolution.error, evolution.error)
-        front.add(best)
+    for _ in evolution.steps(singly=settings.history):
         evaluations = evolution.generations * settings.population
-        mean_size = int(evolution.run.progress["nodes"][0]) / evaluations
-        details = evolution.details() if settings.history else {}
         yield Progress(
-            list(front), best, evolution.generations - 1, evaluations, mean_size, details
+            front=list(evolution.front),
+            best=evolution.best,
+            generations=evolution.generations - 1,
+            evaluations=evaluations,
+            mean_size=int(evolution.run.counts.nodes) / evaluations,
+            details=_details(evolution) if settings.history else {},
         )
+
+
+def _details(evolution: Evolution) -> dict[str, Any]:
+    population = evolution.run.population
+    objectives = evolution.objectives(population.parents)
+    return {
+        "objectives": {name: float(values.min()) for name, values in objectives.items()},
+        "mean_size": float(population.individuals["size"][population.parents].mean()),
+        "archive": [[str(program), utility] for program, utility in evolution.archived()],
+    }

@@ -3,26 +3,36 @@
 import argparse
 from typing import Any
 
+from bpnumba.bpgp.settings import TreeSettings
 from bpnumba.cli.options import add_settings, changes_from
-from bpnumba.errors import InputError
-from bpnumba.experiments import benchmarks
-from bpnumba.experiments import grid as experiment
+from bpnumba.experiments import sources
+from bpnumba.experiments.stepping import single_run
+from bpnumba.experiments.trial import perform
+from bpnumba.push.settings import PushSettings
 
 
 def add_command(commands: Any) -> None:
-    explain = commands.add_parser("explain", help="show the method at work on one program")
-    explain.add_argument("problem", metavar="PROBLEM")
-    explain.add_argument("program", metavar="PROGRAM", nargs="?", help="default: one from a run")
-    add_settings(explain)
-    explain.set_defaults(handler=explain_program)
+    """Add `explain` to a parser's `commands`."""
+    parser = commands.add_parser("explain", help="show the method at work on one program")
+    parser.add_argument("problem", metavar="PROBLEM")
+    parser.add_argument("program", metavar="PROGRAM", nargs="?", help="default: one from a run")
+    add_settings(parser)
+    parser.set_defaults(handler=_explain)
 
 
-def explain_program(arguments: argparse.Namespace) -> None:
-    names = benchmarks.problem_names(arguments.problem)
-    if len(names) > 1:
-        raise InputError(f"explain takes one problem, and {arguments.problem!r} is {len(names)}")
-    config = "PANGEA" if benchmarks.domain_of(names[0]) == "push" else "BPGP4A"
-    [(setup, seed)] = experiment.plan(names[0], config, 1, arguments.seed, changes_from(arguments))
-    from bpnumba.experiments.explain import explain
+def _explain(arguments: argparse.Namespace) -> None:
+    problems = sources.gather(arguments.problem)
+    is_push = any(sources.domain_of(each) == "push" for each in problems)
+    config = "PANGEA" if is_push else "BPGP4A"
+    task = single_run(problems, config, arguments.seed, changes_from(arguments))
+    problem = task.setup.problem
+    settings = task.setup.settings
+    text = perform(task)["program"] if arguments.program is None else arguments.program
+    if isinstance(settings, PushSettings):
+        from bpnumba.push.explain import explain as explain_push
 
-    print(explain(setup, seed, arguments.program))
+        print(explain_push(problem, text, settings))
+    elif isinstance(settings, TreeSettings):
+        from bpnumba.bpgp.explain import explain
+
+        print(explain(problem, text, settings, task.seed))

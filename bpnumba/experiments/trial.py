@@ -14,7 +14,7 @@ from bpnumba.problems import Problem, city_block
 from bpnumba.progress import Progress
 from bpnumba.push import tasks as push_tasks
 from bpnumba.push.settings import PushSettings
-from bpnumba.search import search
+from bpnumba.search import outputs_of, search
 from bpnumba.settings import GuidedSettings, Settings
 
 GUIDED_ARITHMETIC = arithmetic("+ - * % sin cos log exp neg sqrt square pow")  # on benchmarks
@@ -99,7 +99,7 @@ class _Course:
         if not self.measures_anew:
             self.error = float(best.error)
         elif best.program is not self.program:
-            self.error = self.problem.error(_outputs(best.program, self.problem))
+            self.error = self.problem.error(outputs_of(best.program, self.problem))
         self.program = best.program
         if progress.details or self.error != previous:
             entry = {"generation": progress.generations, "error": self.error, **progress.details}
@@ -119,7 +119,7 @@ def perform(task: tuple[Setup, int]) -> Record:
         course.follow(progress)
     cpu_seconds = clock.cpu_seconds
 
-    error = course.problem.error(_outputs(course.program, course.problem))
+    error = course.problem.error(outputs_of(course.program, course.problem))
     test_error, recovered = _generalisation(course.program, course.problem)
     record = {
         "format": FORMAT,
@@ -145,21 +145,13 @@ def perform(task: tuple[Setup, int]) -> Record:
     return record
 
 
-def _outputs(program: Any, problem: Problem) -> np.ndarray:
-    if problem.domain not in ("discrete", "regression"):
-        return np.asarray(program.outputs(problem.inputs))
-    from bpnumba.kernels.interpret import outputs
-
-    return outputs(program, problem.inputs)
-
-
 def _generalisation(program: Any, problem: Problem) -> tuple[float | None, bool | None]:
     """A record's `test_error` and `recovered`."""
     if problem.unseen is None:
         return None, None
     inputs, target = problem.unseen()
     unseen = replace(problem, inputs=inputs, target=target, weights=None)
-    answers = _outputs(program, unseen)
+    answers = outputs_of(program, unseen)
     if problem.domain != "regression":
         return unseen.error(answers), None
     with np.errstate(all="ignore"):

@@ -10,17 +10,18 @@ import numpy as np
 from bpnumba.errors import InputError
 from bpnumba.instructions import Instruction, InstructionSet, index_of
 from bpnumba.kernels.jit import kernel
-from bpnumba.kernels.routines import Function, Routines, compilable
+from bpnumba.kernels.numba_private import caller
+from bpnumba.kernels.routines import Function, address, address_around
 from bpnumba.kernels.vectormath import SHORTCUTS
 
 Row = np.ndarray
 STEP = 6e-6  # of a central difference, as a share of the argument: the cube root of the precision
 
 _ROW = numba.float64[::1]
-_VALUES = Routines(*[_ROW] * 4, numba.boolean, allocate=True)
-_CHAIN_RULES = Routines(*[_ROW] * 8, allocate=True)
-_call_values = _VALUES.call
-_call_chain_rule = _CHAIN_RULES.call
+_VALUE_TYPES = (*[_ROW] * 4, numba.boolean)
+_CHAIN_TYPES = (_ROW,) * 8
+_call_values = caller(_VALUE_TYPES)
+_call_chain_rule = caller(_CHAIN_TYPES)
 
 
 class Arithmetic(NamedTuple):
@@ -38,6 +39,11 @@ def arithmetic_machine(language: InstructionSet, exact: bool = False) -> Arithme
 def chain_rules(language: InstructionSet) -> np.ndarray:
     """What `backpropagate` needs for programs in a `language`."""
     return _addresses(language, _chain_routine)
+
+
+def forget_routines() -> None:
+    """Look at the instructions anew: a user may have changed what their function reads."""
+    _addresses.cache_clear()
 
 
 @kernel(inline=True)
@@ -66,12 +72,6 @@ def backpropagate(
 @lru_cache(maxsize=64)
 def _addresses(language: InstructionSet, routine: Callable[[Instruction], int]) -> np.ndarray:
     return np.array([routine(each) for each in language.language], np.uint64)
-
-
-def _compiled(function: Any, instruction: Instruction) -> Any:
-    if instruction.own:
-        return compilable(function)
-    return _inlined(function)
 
 
 def _inlined(function: Function) -> Any:
@@ -109,18 +109,20 @@ def _values_loop(function: Function, shortcut: Function | None = None) -> Functi
     return vectorised
 
 
-@lru_cache(maxsize=1024)
 def _values_routine(instruction: Instruction) -> int:
-    def loop() -> Function:
-        function = _of_three(_compiled(instruction.function, instruction), instruction.arity)
-        shortcut = None if instruction.own else SHORTCUTS.get(instruction.name)
-        return _values_loop(_inlined(function), shortcut)
+    def loop(function: Function, shortcut: Function | None = None) -> Function:
+        return _values_loop(_inlined(_of_three(function, instruction.arity)), shortcut)
 
-    if not instruction.own:
-        return _VALUES.address(loop())
-    _try_out(instruction)
-    in_python = _values_loop(_of_three(instruction.at, instruction.arity))
-    return _VALUES.own_address(f"the instruction {instruction.name!r}", loop, in_python)
+    assert instruction.function is not None
+    if instruction.own:
+        _try_out(instruction)
+        what = f"the instruction {instruction.name}"
+        return address_around(
+            what, instruction.function, loop, _VALUE_TYPES, numba.float64, instruction.at
+        )
+    return address(
+        loop(_inlined(instruction.function), SHORTCUTS.get(instruction.name)), _VALUE_TYPES
+    )
 
 
 def _try_out(instruction: Instruction) -> None:
@@ -171,19 +173,25 @@ def _chain_loop(slopes: Function, arity: int) -> Function:
     return chain
 
 
-@lru_cache(maxsize=1024)
 def _chain_routine(instruction: Instruction) -> int:
     arity = instruction.arity
 
-    def loop() -> Function:
-        if instruction.slopes is None:
-            function = _of_three(_compiled(instruction.function, instruction), arity)
-            slopes = _measured(_inlined(function))
-        else:
-            slopes = _given(_compiled(instruction.slopes, instruction), arity)
-        return _chain_loop(_inlined(slopes), arity)
+    def given(slopes: Function) -> Function:
+        return _chain_loop(_inlined(_given(slopes, arity)), arity)
 
-    if not instruction.own:
-        return _CHAIN_RULES.address(loop())
-    in_python = _chain_loop(_measured(_of_three(instruction.at, arity)), arity)
-    return _CHAIN_RULES.own_address(f"the slopes of {instruction.name!r}", loop, in_python)
+    def measured(function: Function) -> Function:
+        return _chain_loop(_inlined(_measured(_inlined(_of_three(function, arity)))), arity)
+
+    def floats(*arguments: float) -> tuple[float, ...]:
+        assert instruction.slopes is not None
+        return tuple(map(float, instruction.slopes(*map(np.float64, arguments))))
+
+    what = f"the derivative of {instruction.name}"
+    if instruction.slopes is None:
+        return address_around(
+            what, instruction.function, measured, _CHAIN_TYPES, numba.float64, instruction.at
+        )
+    if instruction.own:
+        result = numba.types.UniTuple(numba.float64, arity)
+        return address_around(what, instruction.slopes, given, _CHAIN_TYPES, result, floats)
+    return address(given(_inlined(instruction.slopes)), _CHAIN_TYPES)

@@ -1,13 +1,10 @@
 """How kernels are compiled, and the few primitives that Numba lacks."""
 
 import math
-from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import DTypeLike
 
 from bpnumba.instructions import arity_of, index_of, token_of
@@ -49,14 +46,6 @@ for _helper in (arity_of, index_of, token_of):
     stand_in(_helper, kernel(_helper, inline=True))
 
 
-def _renamed(closure: Callable[..., Any], *marks: object) -> Callable[..., Any]:
-    """Compiled code is linked by name. Numba tells namesakes apart by a count that differs from
-    process to process, so in cached code one closure of a factory could stand in for another.
-    """
-    closure.__qualname__ += "".join(f".{mark}" for mark in marks)
-    return closure
-
-
 def by_class(kernels: dict[type, Any]) -> Any:
     """A function for kernels to call, which picks its code by the class of its first argument.
 
@@ -68,30 +57,6 @@ def by_class(kernels: dict[type, Any]) -> Any:
 
     stand_in(generic, kernels)
     return generic
-
-
-def switch(functions: Sequence[Callable[..., None]]) -> Any:
-    """A jump table for kernels: `switch(functions)(i, arguments)` is `functions[i](*arguments)`."""
-    functions = [_renamed(function, case) for case, function in enumerate(functions)]
-
-    @intrinsic
-    def jump(_: Any, index: Any, arguments: Any) -> Any:
-        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            done = builder.append_basic_block()
-            table = builder.switch(values[0], done)
-            for case, function in enumerate(functions):
-                block = builder.append_basic_block()
-                table.add_case(values[0].type(case), block)
-                builder.position_at_end(block)
-                unpacked = [builder.extract_value(values[1], i) for i in range(len(arguments))]
-                context.compile_internal(builder, function, types.none(*arguments), unpacked)
-                builder.branch(done)
-            builder.position_at_end(done)
-            return context.get_dummy_value()
-
-        return types.none(index, arguments), emit
-
-    return jump
 
 
 def counters(*names: str) -> np.dtype:

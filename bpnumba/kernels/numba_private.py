@@ -167,9 +167,14 @@ def address_of(compiled: Any, arguments: tuple[Any, ...]) -> int:
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
 
 
-def caller(arguments: tuple[Any, ...]) -> Any:
-    """For kernels: `call(address, values)` runs code that takes `arguments` and returns None."""
-    names = [str(kind) for kind in arguments]  # the cache's key reads these, not Numba's objects
+def caller(arguments: tuple[Any, ...] | None) -> Any:
+    """For kernels: `call(address, values)` runs code that returns None.
+
+    If the types of its `arguments` are given, no others compile.
+    """
+    names = [
+        str(kind) for kind in arguments or ()
+    ]  # the cache's key reads these, not Numba's objects
 
     @intrinsic
     def call(_: Any, address: Any, values: Any) -> Any:
@@ -183,7 +188,9 @@ def caller(arguments: tuple[Any, ...]) -> Any:
                 convention.return_status_propagate(builder, status)
             return context.get_dummy_value()
 
-        return (types.none(address, values), emit) if list(map(str, values)) == names else None
+        return (
+            (types.none(address, values), emit) if names in ([], list(map(str, values))) else None
+        )
 
     return call
 

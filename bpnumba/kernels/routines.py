@@ -1,76 +1,93 @@
-"""Routines: code that kernels call by its address.
+"""Routines: code that kernels call by its address, as `call(address, arguments)`.
 
-Instructions and a user's functions are routines. So each compiles once and alone, and no kernel
-that calls them is compiled again for a new one. What Numba cannot compile is called in Python.
+Instructions and search drivers are routines. So each compiles once and alone, and no kernel that
+calls them is compiled again for a new one. What Numba cannot compile is called in Python.
 """
 
 import logging
+import random
 import re
 from collections.abc import Callable
 from types import CellType, FunctionType
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.errors import NumbaError
 
+from bpnumba.errors import InputError
 from bpnumba.kernels.jit import kernel
 from bpnumba.kernels.numba_private import UNSUPPORTED, address_of, caller
 from bpnumba.support.identity import identity, is_installed, mentions
 
 log = logging.getLogger("bpnumba")
 Function = Callable[..., Any]
+CAUSE_LENGTH = 120  # characters of Numba's complaint
+
+call = caller(None)
+_made: dict[tuple[str, Any], tuple[Any, int]] = {}  # holds the code for as long as it may be called
 
 
-class Routines:
-    """The routines that take arguments of these Numba `types`, and return nothing.
+def address(routine: Function, types: tuple[Any, ...]) -> int:
+    """Compile a `routine`, which may be a closure, for arguments of these Numba `types`."""
+    digest = identity(routine)
+    if (digest, types) not in _made:
+        compiled = kernel(_renamed(routine, digest), allocates=True)
+        _made[digest, types] = compiled, address_of(compiled, types)
+    return _made[digest, types][1]
 
-    A kernel runs one with `call(address, arguments)`, which must be a global of its module.
+
+def address_around(
+    what: str,
+    function: Any,
+    wrap: Callable[[Any], Function],
+    types: tuple[Any, ...],
+    result: Any,
+    in_python: Function,
+) -> int:
+    """The address of a routine around a user's `function`, which messages call `what`.
+
+    `wrap` makes the routine, for these `types`, from something that it can call. Where Numba cannot
+    compile the function, that calls `in_python`, which must return the type `result`.
     """
-
-    def __init__(self, *types: Any, allocate: bool = False) -> None:
-        self.types = types
-        self.allocate = allocate
-        self.call = caller(types)
-        self._made: dict[
-            str, tuple[Any, int]
-        ] = {}  # holds the code for as long as it may be called
-
-    def address(self, function: Function) -> int:
-        """Compile a `function`, which may be a closure, and return its address."""
-        key = identity(function)
-        if key not in self._made:
-            compiled = kernel(_renamed(function, key), allocates=self.allocate)
-            self._made[key] = compiled, address_of(compiled, self.types)
-        return self._made[key][1]
-
-    def own_address(self, what: str, adapt: Callable[[], Function], in_python: Function) -> int:
-        """The address of a routine around a user's function, which messages call `what`.
-
-        It is what `adapt` returns if Numba can compile that, and otherwise calls `in_python`.
-        """
+    key = identity(function), (what, types)
+    if key not in _made:
         try:
-            return self.address(adapt())
+            _made[key] = None, address(wrap(compilable(function)), types)
+        except InputError as error:
+            raise InputError(f"{what}: {error}") from None
         except (NumbaError, *UNSUPPORTED) as error:
             log.warning(
-                "Numba cannot compile %s (%s), so it is called in Python, which is 10 to 1,000 "
-                "times slower",
+                "Numba cannot compile %s (%s), so it is called in Python, which is far slower",
                 what,
                 _cause(error),
             )
+            routine = wrap(_stub(what, in_python, result))
+            compiled = numba.njit(_renamed(routine, f"python{len(_made)}"), error_model="numpy")
+            _made[key] = compiled, address_of(compiled, types)
+    return _made[key][1]
 
-        def routine(*arguments: Any) -> None:
-            with numba.objmode():
-                in_python(*arguments)
 
-        compiled = numba.njit(_renamed(routine, len(self._made)))
-        address = address_of(compiled, (numba.types.StarArgTuple(self.types),))
-        self._made[f"python {len(self._made)}"] = compiled, address
-        return address
+def _stub(what: str, function: Function, result: Any) -> Any:
+    def guarded(arguments: tuple[Any, ...]) -> Any:
+        try:
+            with np.errstate(all="ignore"):
+                return function(*arguments)
+        except Exception as error:  # the user's own code
+            raise InputError(f"{what} fails: {type(error).__name__}: {error}") from error
+
+    def stub(*arguments: Any) -> Any:
+        with numba.objmode(value=result):
+            value = guarded(arguments)
+        return value
+
+    return numba.njit(_renamed(stub, len(_made)))
 
 
 def _cause(error: Exception) -> str:
     lines = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).splitlines()
-    return next((line for line in lines if line and not line.startswith("Failed in")), "")[:120]
+    telling = (line for line in lines if line and not line.startswith("Failed in"))
+    return next(telling, "")[:CAUSE_LENGTH]
 
 
 def _renamed(function: Any, mark: object) -> Any:
@@ -94,8 +111,7 @@ def compilable(function: Any, made: dict[Any, Any] | None = None) -> Any:
         scope = dict(function.__globals__)
         cells = tuple(CellType() for _ in function.__closure__ or ())
         twin = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
-        twin = _renamed(twin, identity(function))
-        made[function] = numba.njit(twin, error_model="numpy", forceinline=True)
+        made[function] = kernel(_renamed(twin, identity(function)), allocates=True)
         for name in scope.keys() & set(mentions(function.__code__).globals):
             scope[name] = compilable(scope[name], made)
         for cell, original in zip(cells, function.__closure__ or ()):
@@ -104,5 +120,18 @@ def compilable(function: Any, made: dict[Any, Any] | None = None) -> Any:
 
 
 def _known_to_numba(function: FunctionType) -> bool:
-    package = function.__module__.partition(".")[0] if function.__module__ else ""
+    package = (function.__module__ or "").partition(".")[0]
     return package in ("numpy", "random", "numba") and is_installed(package)
+
+
+def seed_own_code(seed: int) -> None:
+    """Give a `seed` to the generators that users' functions draw from, compiled or not."""
+    word = int(np.random.SeedSequence(seed).generate_state(1)[0])
+    _seed_generators(word)
+    _seed_generators.py_func(word)
+
+
+@kernel
+def _seed_generators(word: int) -> None:
+    np.random.seed(word)
+    random.seed(word)

@@ -103,7 +103,8 @@ class _Reader:
         if isinstance(thing, set | frozenset):
             return sorted(map(identity, thing))
         if isinstance(thing, CodeType):
-            return [thing.co_code, thing.co_consts, thing.co_names, thing.co_exceptiontable]
+            names = [thing.co_names, thing.co_varnames, thing.co_argcount]
+            return [thing.co_code, thing.co_consts, thing.co_exceptiontable, *names]
         if isinstance(thing, ModuleType):
             return [thing.__name__, _version(thing.__name__)]
         if isinstance(thing, FunctionType) and not self._is_library(thing.__module__):

@@ -7,8 +7,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bpnumba.bpgp.nsga2 import CROWDING, RANK, TIED_ENDS, TWO_ENDS, crowd, new_ranking, rank
-from bpnumba.bpgp.population import new_population, survive
+from bpnumba.bpgp.nsga2 import (
+    CROWDING,
+    FIRST_OBJECTIVE,
+    RANK,
+    TIED_ENDS,
+    TWO_ENDS,
+    comparable,
+    crowd,
+    new_ranking,
+    rank,
+)
+from bpnumba.bpgp.survival import new_population, survive
 from bpnumba.configs import CONFIGS
 from bpnumba.kernels.containers import sort, tournament
 from bpnumba.kernels.rng import seeded
@@ -17,8 +27,9 @@ awkward = st.sampled_from([0.0, 0.25, 0.5, 1.0, math.nan, math.inf, -math.inf])
 
 
 def ranked(points, sparsity):
-    ranking = new_ranking(list(range(len(points[0]))), len(points), sparsity)
-    ranking.keys[: len(points[0])] = np.transpose(points)
+    rows = FIRST_OBJECTIVE + len(points[0])
+    ranking = new_ranking(list(range(FIRST_OBJECTIVE, rows)), rows, len(points), sparsity)
+    ranking.keys[FIRST_OBJECTIVE:] = np.vectorize(comparable)(np.array(points, float).T)
     rank(ranking, np.arange(len(points)))
     crowd(ranking, np.arange(len(points)), len(points))
     return ranking.keys[RANK].tolist(), (-ranking.keys[CROWDING]).tolist()
@@ -56,17 +67,18 @@ def test_no_survivor_is_in_a_worse_front_than_one_who_was_dropped(points):
     for generation in range(2):
         children = population.order[6:]
         errors, sizes = zip(*points[6 * generation : 6 * generation + 6])
-        population.individuals["error"][children] = errors
-        population.individuals["size"][children] = sizes
+        population.ranking.keys[population.ranking.objectives[:, None], children] = errors, sizes
         survive(population, generation > 0)
-    fronts = naive.fronts(population.individuals[["error", "size"]][population.order].tolist())
+    fronts = naive.fronts(
+        population.ranking.keys[population.ranking.objectives].T[population.order].tolist()
+    )
     assert sorted(population.order) == list(range(12))
     assert max(fronts[:6]) <= min(fronts[6:])
 
 
 def test_of_twins_only_the_newest_keeps_its_rank():
     population = new_population(replace(CONFIGS["GP1"], population=4))
-    population.individuals["error"][4:] = [0.1, 0.5, 0.1, 0.1]
+    population.ranking.keys[FIRST_OBJECTIVE, 4:] = [0.1, 0.5, 0.1, 0.1]
     population.individuals["behavior"][4:] = [7, 8, 7, 7]
     survive(population, False)
     assert population.order[np.argsort(population.fitness)][:2].tolist() == [7, 5]

@@ -1,15 +1,10 @@
 """The compile cache, tried on a package of two tiny kernels."""
 
-import re
 import subprocess
 import sys
 
-import numba
-import numpy as np
 import pytest
 from shell import ENVIRONMENT
-
-from bpnumba.kernels.jit import switch
 
 CALLEE = "from bpnumba.kernels.jit import kernel\n@kernel\ndef inner(x):\n    return x + {}\n"
 CALLER = """from .parts.callee import inner
@@ -68,19 +63,3 @@ def test_nothing_need_be_writable(launch, tmp_path):
     before = sorted(tmp_path.rglob("*"))
     assert said(launch(cache="file/cache")) == ["2", "0"]
     assert sorted(tmp_path.rglob("*")) == before
-
-
-def test_the_cases_of_a_switch_differ_in_more_than_the_count_that_numba_gives_them():
-    """That count differs between processes, whose cached kernels are later linked together."""
-
-    def adder(step):
-        def add(cells):
-            cells[0] += step
-
-        return add
-
-    jump, cells = switch([adder(1), adder(10), adder(100)]), np.zeros(1)
-    caller = numba.njit(lambda case, cells: jump(case, (cells,)))
-    caller(1, cells)
-    names = re.findall(r"(add\w*?)B\d+v\d+", caller.inspect_llvm(caller.signatures[0]))
-    assert cells[0] == 10 and len(set(names)) == 3

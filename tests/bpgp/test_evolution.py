@@ -1,9 +1,13 @@
+import json
+from hashlib import sha256
+from pathlib import Path
+
 import naive
 import numpy as np
 import pytest
 
 import bpnumba
-from bpnumba.bpgp import evolve
+from bpnumba.bpgp.evolution import Evolution
 from bpnumba.budget import Budget
 from bpnumba.configs import PAPER, configure
 from bpnumba.experiments import benchmarks
@@ -16,7 +20,7 @@ def without_time(records):
 
 
 def finished(problem, config, **changes):
-    evolution = evolve.Evolution(problem, configure(config, changes), Budget(), 0)
+    evolution = Evolution(problem, configure(config, changes), Budget(), 0)
     for _ in evolution.steps():
         pass
     parents = evolution.run.population.order[: evolution.settings.population]
@@ -111,7 +115,7 @@ def test_memory_is_flat_over_the_generations():
         finished(benchmarks.benchmark("Par8"), "GP2", generations=g)[0] for g in (300, 3000)
     )
     assert long.generations == 3001
-    assert long.run.forest.trace.nbytes <= 2 * short.run.forest.trace.nbytes
+    assert long.run.store.trace.nbytes <= 2 * short.run.store.trace.nbytes
 
 
 def test_a_researchers_learner_supplies_the_model_and_the_archive():
@@ -136,3 +140,22 @@ def test_the_configurations_are_table_2():
         "BPGP4": ("fsce", 0.9, 100, 4),
         "BPGP4A": ("fsce", 0, 100, 4),
     }
+
+
+def test_seeds_give_the_programs_that_they_gave_in_the_first_release():
+    released = json.loads(Path(__file__).with_name("released_runs.json").read_text())
+    problems = ",".join(dict.fromkeys(key.split()[0] for key in released))
+    found = {
+        f"{r['problem']} {r['config']}": [
+            sha256(r["program"].encode()).hexdigest()[:12],
+            r["mean_size"],
+        ]
+        for r in bpnumba.run(problems, "paper", 1, seed=3, jobs=1, generations=30)
+    }
+    assert found == released
+
+
+def test_one_switch_turns_the_departures_off_unless_one_is_asked_for():
+    plain = configure("BPGP4A", {"departures": "false", "sparsity": "none"})
+    assert (plain.redraw_seen, plain.demote_twins, plain.parents) == (False, False, "crowded")
+    assert plain.sparsity == "none"
