@@ -60,6 +60,7 @@ def config_names(text: str) -> list[str]:
 
 
 def setting_names(config: str) -> list[str]:
+    """The settings of a `config`."""
     return [entry.name for entry in fields(CONFIGS[config])]
 
 

@@ -21,6 +21,7 @@ log = logging.getLogger("bpnumba")
 
 
 def parser() -> argparse.ArgumentParser:
+    """The parser of all commands."""
     top = argparse.ArgumentParser(
         "bpnumba",
         usage="bpnumba PROBLEM CONFIG [RUNS] [options]\n       bpnumba COMMAND ...",
@@ -44,6 +45,7 @@ def _stop(signal_number: int, _: FrameType | None) -> None:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    """Run the command in `words`, by default the process's own, and return the exit code."""
     words = list(sys.argv[1:] if words is None else words) or ["--help"]
     top = parser()
     commands = top.get_default("commands")

@@ -29,10 +29,12 @@ class Measured(Protocol):
     """Anything that a front can hold."""
 
     @property
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """Its number of nodes."""
 
     @property
-    def error(self) -> float: ...
+    def error(self) -> float:
+        """Lower is better."""
 
 
 Entry = TypeVar("Entry", bound=Measured)

@@ -15,7 +15,7 @@ from bpnumba.bpgp.node_store import root, span, start_of
 from bpnumba.bpgp.nsga2 import comparable
 from bpnumba.bpgp.settings import Function, TreeSettings, name_of, parameters_of
 from bpnumba.errors import InputError
-from bpnumba.kernels.containers import empty_slots, first_with
+from bpnumba.kernels.containers import SLOTS_PER_KEY, empty_slots, first_with
 from bpnumba.kernels.jit import kernel
 from bpnumba.kernels.rng import mix
 from bpnumba.kernels.routines import address_around
@@ -163,7 +163,7 @@ def _pool(view: View, parents: np.ndarray) -> np.ndarray:
     store = view.store
     places = np.empty(MAX_POOL, np.int64)
     behaviors = np.empty(MAX_POOL, np.uint64)
-    slots = np.empty(8 * MAX_POOL, np.int32)
+    slots = np.empty(2 * SLOTS_PER_KEY * MAX_POOL, np.int32)
     table = slots[: empty_slots(slots, MAX_POOL)]
     count = 0
     for parent in parents:

@@ -10,8 +10,7 @@ from bpnumba.bpgp.nsga2 import RANK
 from bpnumba.instructions import MAX_ARITY, arity_of, index_of
 from bpnumba.kernels.arithmetic import Arithmetic, Row
 from bpnumba.kernels.interpret import Algebra, apply, pack
-from bpnumba.kernels.jit import ONE, by_class, copy, kernel
-from bpnumba.kernels.numba_private import WORD_BITS
+from bpnumba.kernels.jit import ONE, WORD_BITS, by_class, copy, kernel
 from bpnumba.kernels.rng import Rng, below
 from bpnumba.problems import Problem
 

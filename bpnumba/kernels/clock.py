@@ -2,25 +2,30 @@
 
 import math
 import time
+from typing import Any
 
-from numba.core import event
+from numba.core import event  # Numba's documented event interface
 
 
 class _Compiling(event.Listener):
     """Adds up the wall and CPU seconds that Numba spends compiling or loading kernels."""
 
-    depth, wall, cpu = 0, 0.0, 0.0
+    def __init__(self) -> None:
+        self.depth = 0
+        self.wall = 0.0
+        self.cpu = 0.0
 
-    def on_start(self, _: event.Event) -> None:
+    def on_start(self, _: Any) -> None:
         self.depth += 1
         if self.depth == 1:
-            self.began = time.perf_counter(), time.process_time()
+            self.wall_began = time.perf_counter()
+            self.cpu_began = time.process_time()
 
-    def on_end(self, _: event.Event) -> None:
+    def on_end(self, _: Any) -> None:
         self.depth -= 1
         if self.depth == 0:
-            self.wall += time.perf_counter() - self.began[0]
-            self.cpu += time.process_time() - self.began[1]
+            self.wall += time.perf_counter() - self.wall_began
+            self.cpu += time.process_time() - self.cpu_began
 
 
 _compiling = _Compiling()
@@ -37,12 +42,15 @@ class Clock:
 
     @property
     def seconds(self) -> float:
+        """Of wall time."""
         return time.perf_counter() - _compiling.wall - self._wall
 
     @property
     def cpu_seconds(self) -> float:
+        """Of this process."""
         return time.process_time() - _compiling.cpu - self._cpu
 
     @property
     def expired(self) -> bool:
+        """Whether the limit is reached."""
         return self.seconds >= self.limit

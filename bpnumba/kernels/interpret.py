@@ -9,21 +9,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpnumba.instructions import CONSTANT, Instruction
+from bpnumba.instructions import CONSTANT, MAX_ARITY, Instruction, arity_of, index_of
 from bpnumba.kernels.arithmetic import Arithmetic, Row, arithmetic_machine, calculate
-from bpnumba.kernels.jit import aligned, by_class, copy, kernel
+from bpnumba.kernels.jit import WORD_BITS, aligned, by_class, copy, kernel
 from bpnumba.programs import Program
 
 BATCH = 256  # elements of a row that are computed together, so that a trace stays in the cache
-STREAMED_BATCH = 3000  # for a user's large array, where long reads from memory matter more
+STREAMED_BATCH = 1000  # for a user's large array, where long reads from memory matter more
+
+# What may be demanded of a node's values. Each includes the first.
+FINITE = 1
+NOT_ZERO = 2
+NOT_NEGATIVE = 4
+# The result of these is not finite if an argument is not, so that only the result needs a check.
+# A divisor is checked by its guard.
+CONTAGIOUS = {"+", "-", "*", "%", "neg", "square", "sqrt", "log", "sin", "cos", "abs"}
 
 
 class Algebra(NamedTuple):
+    """The machine that runs a discrete language."""
+
     tables: np.ndarray  # [instruction, arguments read as the digits of one number]
     values: int
 
 
 def algebra(instructions: Sequence[Instruction]) -> Algebra:
+    """The machine for some discrete `instructions`."""
     tables = [each.table for each in instructions if each.table is not None]
     flat = np.zeros((len(tables), max(table.size for table in tables)), np.uint8)
     for row, table in zip(flat, tables):
@@ -34,18 +45,19 @@ def algebra(instructions: Sequence[Instruction]) -> Algebra:
 def one_hot(columns: np.ndarray, values: int) -> np.ndarray:
     """Bit planes [..., value, word] of discrete columns [..., test]; spare bits are zero."""
     tests = columns.shape[-1]
-    bits = np.zeros((*columns.shape[:-1], values, -(-tests // 64) * 64), bool)
+    bits = np.zeros((*columns.shape[:-1], values, -(-tests // WORD_BITS) * WORD_BITS), bool)
     bits[..., :tests] = columns[..., None, :] == np.arange(values)[:, None]
     return np.packbits(bits, axis=-1, bitorder="little").view(np.uint64)
 
 
 def pack(columns: np.ndarray, values: int) -> np.ndarray:
     """Discrete columns as rows. Spare bits repeat a test, so equal outputs make equal rows."""
-    planes = one_hot(np.pad(columns, ((0, 0), (0, -columns.shape[1] % 64)), "edge"), values)
+    planes = one_hot(np.pad(columns, ((0, 0), (0, -columns.shape[1] % WORD_BITS)), "edge"), values)
     return np.ascontiguousarray(planes[:, int(values == 2) :].reshape(len(columns), -1))
 
 
 def unpack(rows: np.ndarray, values: int, tests: int) -> np.ndarray:
+    """The columns of so many `values` and `tests` that `pack` made these `rows` of."""
     bits = np.unpackbits(rows.view(np.uint8), axis=1, bitorder="little")
     if values > 2:
         bits = bits.reshape(len(rows), values, -1).argmax(axis=1).astype(np.uint8)
@@ -55,10 +67,14 @@ def unpack(rows: np.ndarray, values: int, tests: int) -> np.ndarray:
 @kernel(inline=True)
 def look_up(machine: Algebra, token: int, out: Row, a: Row, b: Row, c: Row) -> None:
     """Like `calculate`, for a discrete instruction."""
-    table, values, arity = machine.tables[token >> 2], machine.values, token & 3
+    table = machine.tables[index_of(token)]
+    values = machine.values
+    arity = arity_of(token)
     if values == 2 and arity == 2:
-        t00, t01 = -np.uint64(table[0]), -np.uint64(table[1])
-        t10, t11 = -np.uint64(table[2]), -np.uint64(table[3])
+        t00 = -np.uint64(table[0])
+        t01 = -np.uint64(table[1])
+        t10 = -np.uint64(table[2])
+        t11 = -np.uint64(table[3])
         for w in range(len(out)):
             out[w] = (a[w] & (b[w] & t11 | ~b[w] & t10)) | (~a[w] & (b[w] & t01 | ~b[w] & t00))
     else:
@@ -79,15 +95,17 @@ def _look_up_planes(
     a, b, c = arguments
     skipped = int(values == 2)
     words = len(out) // (values - skipped)
+    second_values = values if arity > 1 else 1  # a missing argument is looped over once
+    third_values = values if arity > 2 else 1
     for i in range(len(out)):
         out[i] = 0
     for w in range(words):
         entry = 0
         for x in range(values):
             first = _plane(a, values, x, words, w)
-            for y in range(values if arity > 1 else 1):
+            for y in range(second_values):
                 both = first & _plane(b, values, y, words, w) if arity > 1 else first
-                for z in range(values if arity > 2 else 1):
+                for z in range(third_values):
                     tests = both & _plane(c, values, z, words, w) if arity > 2 else both
                     if table[entry] >= skipped:
                         out[np.uint64((table[entry] - skipped) * words + w)] |= tests
@@ -101,6 +119,12 @@ class _Workspace(NamedTuple):
     trace: np.ndarray  # [node, test of one batch]
     stack: np.ndarray
     loader: np.ndarray  # [variable]: the first node that reads it, whose row serves the others
+    demands: np.ndarray  # [node]: what is checked of its values
+
+
+class _Result(NamedTuple):
+    rows: np.ndarray
+    sound: bool  # whether every demand was met
 
 
 @kernel
@@ -111,69 +135,118 @@ def _interpret(
     inputs: np.ndarray,
     workspace: _Workspace,
     out: np.ndarray,
-) -> int:
+) -> bool:
     """Run postfix code, a batch of tests at a time. `out` gets the rows of its last nodes.
 
-    Returns how many of the inputs that it read were NaN or infinite.
+    Stops with False at a value that fails its node's demands.
     """
-    (trace, stack, loader), strays = workspace, 0
+    trace, stack, loader, demands = workspace
     for start in range(0, inputs.shape[1], trace.shape[1]):
-        width, top = min(trace.shape[1], inputs.shape[1] - start), 0
+        width = min(trace.shape[1], inputs.shape[1] - start)
+        top = 0
         for node, token in enumerate(code):
-            top -= token & 3
-            row, place = trace[node, :width], node
-            if token & 3:
-                a, b, c = trace[stack[top]], trace[stack[top + 1]], trace[stack[top + 2]]
-                apply(machine, token, row, a, b, c)
-            elif token == CONSTANT:
-                row[: width if start == 0 else 0].fill(numbers[node])
-            else:
-                place = loader[token >> 2] = min(node, loader[token >> 2])
-                strays += _load(row, inputs[token >> 2, start:]) if place == node else 0
-            stack[top], top = place, top + 1
+            top -= arity_of(token)
+            row = trace[node, :width]
+            place = node
+            if arity_of(token):
+                a = trace[stack[top]]
+                apply(machine, token, row, a, trace[stack[top + 1]], trace[stack[top + 2]])
+            elif token != CONSTANT:
+                place = min(node, loader[index_of(token)])
+                loader[index_of(token)] = place
+                if place == node:
+                    given = inputs[index_of(token), start:]
+                    for i in range(width):
+                        row[i] = given[i]
+            elif start == 0:
+                for i in range(width):
+                    row[i] = numbers[node]
+            if demands[node] and not _meets(trace[place, :width], demands[node]):
+                return False
+            stack[top] = place
+            top += 1
             if node >= len(code) - len(out):
                 copy(out[node - len(code), start:], trace[place])
-    return strays
+    return True
 
 
 @kernel(inline=True)
-def _load(row: Row, given: np.ndarray) -> int:
-    strays = 0
+def _meets(row: Row, demands: int) -> bool:
+    least = 0.0 if demands & NOT_NEGATIVE else -np.inf
+    forbidden = 0.0 if demands & NOT_ZERO else np.inf
+    sound = True
     for i in range(len(row)):
-        row[i] = given[i]
-    for i in range(len(row)):
-        strays += not abs(row[i]) < np.inf
-    return strays
+        sound &= (abs(row[i]) < np.inf) & (row[i] >= least) & (row[i] != forbidden)
+    return sound
 
 
 def _run(
-    machine: Arithmetic | Algebra, program: Program, inputs: np.ndarray, batch: int, nodes: int
-) -> tuple[np.ndarray, int]:
-    size, out = len(program), np.empty((nodes, inputs.shape[1]), inputs.dtype)
-    rows = aligned((size, max(1, min(batch, inputs.shape[1]))), inputs.dtype)
-    workspace = _Workspace(rows, np.zeros(size + 2, np.int64), np.full(len(inputs), size))
-    return out, _interpret(machine, program.code, program.numbers, inputs, workspace, out)
+    machine: Arithmetic | Algebra,
+    program: Program,
+    inputs: np.ndarray,
+    batch: int,
+    nodes: int,
+    demands: np.ndarray | None = None,
+) -> _Result:
+    size = len(program)
+    out = np.empty((nodes, inputs.shape[1]), inputs.dtype)
+    workspace = _Workspace(
+        trace=aligned((size, max(1, min(batch, inputs.shape[1]))), inputs.dtype),
+        stack=np.zeros(size + MAX_ARITY, np.int64),
+        loader=np.full(len(inputs), size),
+        demands=np.zeros(size, np.int64) if demands is None else demands,
+    )
+    return _Result(out, _interpret(machine, program.code, program.numbers, inputs, workspace, out))
 
 
 def trace(program: Program, inputs: np.ndarray, nodes: int = 0, exact: bool = True) -> np.ndarray:
-    """What every node (or only the last `nodes`) computes on inputs [variable, test]."""
+    """What each node of a `program`, or only the last `nodes`, computes on `inputs`.
+
+    They are [variable, test], and the result is [node, test]. See `Arithmetic` for `exact`.
+    """
     nodes = nodes or len(program)
     if program.instructions.is_arithmetic:
         rows = np.ascontiguousarray(inputs, np.float64)
-        return _run(arithmetic_machine(program.instructions, exact), program, rows, BATCH, nodes)[0]
+        return _run(
+            arithmetic_machine(program.instructions, exact), program, rows, BATCH, nodes
+        ).rows
     machine = algebra(program.instructions)
     rows = pack(inputs, machine.values)
-    out = _run(machine, program, rows, rows.shape[1], nodes)[0]
+    out = _run(machine, program, rows, rows.shape[1], nodes).rows
     return unpack(out, machine.values, inputs.shape[1])
 
 
 def outputs(program: Program, inputs: np.ndarray, exact: bool = True) -> np.ndarray:
+    """The last row of the `trace` of a `program` on some `inputs`, `exact` or not."""
     return trace(program, inputs, 1, exact)[0]
 
 
 def predictions(program: Program, matrix: np.ndarray) -> tuple[np.ndarray, bool]:
-    """A formula's outputs on a user's [row, variable], and whether all that it read was finite."""
+    """A `program`'s outputs on a user's `matrix` [row, variable], and whether they are plain.
+
+    They are not, and mean nothing, if an input or output is not finite or a protection acted.
+    """
     inputs = np.require(matrix.T, np.float64, "A").view()
     inputs.flags.writeable = False  # as a DataFrame's are, so that one compilation serves both
-    out, strays = _run(arithmetic_machine(program.instructions), program, inputs, STREAMED_BATCH, 1)
-    return out[0], not strays
+    machine = arithmetic_machine(program.instructions)
+    result = _run(machine, program, inputs, STREAMED_BATCH, 1, _demands(program))
+    return result.rows[0], result.sound
+
+
+def _demands(program: Program) -> np.ndarray:
+    demands = np.zeros(len(program), np.int64)
+    demands[-1] = FINITE
+    stack: list[int] = []
+    for node, token in enumerate(program.code.tolist()):
+        arguments = [stack.pop() for _ in range(arity_of(token))][::-1]
+        stack.append(node)
+        if not arguments:
+            continue
+        instruction = program.instructions[index_of(token)]
+        if instruction.own or instruction.name not in CONTAGIOUS:
+            demands[arguments] |= FINITE
+        if instruction.guard:
+            demands[arguments[instruction.guard.argument]] |= NOT_ZERO
+        if instruction.takes_magnitude:
+            demands[arguments[0]] |= NOT_NEGATIVE
+    return demands

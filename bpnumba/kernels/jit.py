@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from bpnumba.instructions import arity_of, index_of, token_of
+from bpnumba.kernels.numba_private import WORD_BITS as WORD_BITS
 from bpnumba.kernels.numba_private import above as above
 from bpnumba.kernels.numba_private import compile_options, dispatcher, stand_in
 from bpnumba.kernels.numba_private import copy as copy

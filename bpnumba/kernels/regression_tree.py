@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bpnumba.kernels.jit import ONE, ONES, ZERO, aligned, kernel, lowest_bit, popcount
-from bpnumba.kernels.reptree import LEAF, padded
+from bpnumba.kernels.reptree import LEAF, padded, row_length
 from bpnumba.kernels.rng import Rng, below
 
 MAX_TESTS = 64
 REMEMBERED = 1 << 12  # columns' cuts; a child has most of its parent's
+NO_VARIANCE = 1e-28  # as a share of the squared mean
+EQUAL_GAINS = 1e-10  # as a share of the variance
 
 
 class RegressionTree(NamedTuple):
@@ -47,10 +49,13 @@ def regression_tree(
     min_variance: float = 0.0,
     random_ties: bool = False,
 ) -> RegressionTree:
-    """A learner for up to `columns` columns."""
+    """A learner of a numeric `target`, for up to `columns` columns.
+
+    `min_leaf`, `min_variance` and `random_ties` are as in the settings.
+    """
     tests = len(target)
     assert tests <= MAX_TESTS
-    width = padded.py_func(columns) + 8  # rows a power of two apart would thrash the cache
+    width = row_length(columns)
     return RegressionTree(
         np.array(target, float),
         min_leaf,
@@ -90,26 +95,31 @@ def set_column(tree: RegressionTree, column: int, values: np.ndarray, key: np.ui
 def learn_numbers(tree: RegressionTree, columns: int, rng: Rng) -> int:
     """Learn from the first `columns` columns. Returns the tree's nodes."""
     tree.pending[0] = ONES >> np.uint64(MAX_TESTS - len(tree.target))
-    nodes, waiting, least_variance = 0, 1, 0.0
+    nodes = 0
+    waiting = 1
+    least_variance = 0.0
     while waiting:
         waiting -= 1
-        tests = tree.tests[nodes] = tree.pending[waiting]
+        tests = tree.pending[waiting]
+        tree.tests[nodes] = tests
         mean, variance = _moments(tree.target, tests)
         if nodes == 0:
             least_variance = tree.min_variance * variance
-        column, low = LEAF, ZERO
+        column = LEAF
+        low = ZERO
         # Equal targets can leave a variance of rounding errors.
-        varies = variance > 1e-28 * mean * mean and variance >= least_variance
+        varies = variance > NO_VARIANCE * mean * mean and variance >= least_variance
         if varies and popcount(tests) >= 2 * tree.min_leaf:
             _weigh_cuts(tree, tests, mean, padded(columns))
-            column, low = _best_split(tree, tests, 1e-10 * variance, columns, rng)
+            column, low = _best_split(tree, tests, EQUAL_GAINS * variance, columns, rng)
         if min(popcount(low), popcount(tests ^ low)) < tree.min_leaf:
             column = LEAF
             while tests:
                 tree.predicted[lowest_bit(tests)] = mean
                 tests &= tests - ONE
         else:
-            tree.pending[waiting], tree.pending[waiting + 1] = tests ^ low, low
+            tree.pending[waiting] = tests ^ low
+            tree.pending[waiting + 1] = low
             waiting += 2
         tree.column[nodes] = column
         nodes += 1
@@ -119,11 +129,14 @@ def learn_numbers(tree: RegressionTree, columns: int, rng: Rng) -> int:
 @kernel(inline=True)
 def _moments(target: np.ndarray, tests: np.uint64) -> tuple[float, float]:
     """The mean and variance over some tests."""
-    first, n = target[lowest_bit(tests)], popcount(tests)
-    total, squares = 0.0, 0.0
+    first = target[lowest_bit(tests)]
+    n = popcount(tests)
+    total = 0.0
+    squares = 0.0
     while tests:
         offset = target[lowest_bit(tests)] - first
-        total, squares = total + offset, squares + offset * offset
+        total = total + offset
+        squares = squares + offset * offset
         tests &= tests - ONE
     return first + total / n, squares / n - (total / n) ** 2
 
@@ -131,14 +144,18 @@ def _moments(target: np.ndarray, tests: np.uint64) -> tuple[float, float]:
 @kernel(inline=True)
 def _weigh_cuts(tree: RegressionTree, tests: np.uint64, mean: float, width: int) -> None:
     """Fill `lows`, `gains` and `best`: by how much each cut lowers the variance of these tests."""
-    n, rest = popcount(tests), tests
+    n = popcount(tests)
+    rest = tests
     for i in range(n):
-        cuts, lows = tree.cuts[lowest_bit(rest)], tree.lows[i * width :]
+        cuts = tree.cuts[lowest_bit(rest)]
+        lows = tree.lows[i * width :]
         rest &= rest - ONE
         for c in range(width):
             lows[c] = cuts[c] & tests
     # Sum the targets' offsets in each cut, four tests in a pass.
-    lows, sums, rest = tree.lows, tree.gains[: n * width], tests
+    lows = tree.lows
+    sums = tree.gains[: n * width]
+    rest = tests
     sums.fill(0)
     while rest:
         a, by_a, rest = _first(tree.target, rest, mean)
@@ -171,7 +188,8 @@ def _best_split(
     tree: RegressionTree, tests: np.uint64, rounding: float, columns: int, rng: Rng
 ) -> tuple[int, np.uint64]:
     """The weighed column that gains most, and the tests in its lowest such cut, if any."""
-    best, bar = tree.best[:columns], 0.0
+    best = tree.best[:columns]
+    bar = 0.0
     for gain in best:
         bar = max(bar, gain)
     bar -= rounding
@@ -181,7 +199,8 @@ def _best_split(
     for c in range(columns):
         tree.ties[np.uint64(ties)] = c
         ties += best[c] >= bar
-    column, low = tree.ties[below(rng, ties) if tree.random_ties else 0], tests
+    column = tree.ties[below(rng, ties) if tree.random_ties else 0]
+    low = tests
     for i in range(column, popcount(tests) * padded(columns), padded(columns)):
         low &= tree.lows[i] if tree.gains[i] >= bar else tests
     return column, low

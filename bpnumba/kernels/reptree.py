@@ -14,6 +14,9 @@ from bpnumba.kernels.jit import ONE, ZERO, aligned, kernel, popcount
 
 LEAF = -1
 TABULATED_CLASSES = 3
+RADIX = {2: 181, 3: 33}  # by classes: the counts whose table of impurities stays in the cache
+EQUAL_IMPURITY = 1e-11  # for each test
+VECTOR = 8  # words
 
 
 class ClassTree(NamedTuple):
@@ -44,7 +47,8 @@ def _terms(greatest: int, gini: bool) -> np.ndarray:
 
 @cache
 def _impurities(radix: int, digits: int, gini: bool) -> np.ndarray:
-    term, counts = _terms(radix * digits, gini), np.indices([radix] * digits).reshape(digits, -1)
+    term = _terms(radix * digits, gini)
+    counts = np.indices([radix] * digits).reshape(digits, -1)
     return _impurity.py_func(term, gini, counts.sum(axis=0).astype(np.uint64), term[counts].sum(0))
 
 
@@ -57,10 +61,17 @@ def class_tree(
     gini: bool = False,
     min_leaf: int = 1,
 ) -> ClassTree:
-    """A learner for up to `columns` columns, of a target whose classes are numbered from 0."""
-    masks, columns = one_hot(target, classes), padded.py_func(columns) + 8  # against thrashing
-    words, nodes = masks.shape[1], values * len(target) + 1
-    radix, digits = (181, 2) if classes == 2 else (33, TABULATED_CLASSES)
+    """A learner of a `target` with so many `classes`, numbered from 0.
+
+    It takes up to `columns` columns of so many `values`. `gini` and `min_leaf` are as in the
+    settings.
+    """
+    masks = one_hot(target, classes)
+    columns = row_length(columns)
+    words = masks.shape[1]
+    nodes = values * len(target) + 1
+    digits = 2 if classes == 2 else TABULATED_CLASSES
+    radix = RADIX[digits]
     return ClassTree(
         planes=aligned((values - 1, words, columns), np.uint64),
         classes=masks,
@@ -81,24 +92,29 @@ def class_tree(
 @kernel(inline=True)
 def learn_classes(tree: ClassTree, columns: int) -> tuple[int, int]:
     """Learn from the first `columns` columns. Returns the tree's nodes and its wrong tests."""
-    values, words = len(tree.planes) + 1, tree.classes.shape[1]
+    values = len(tree.planes) + 1
+    words = tree.classes.shape[1]
     tree.pending[0].fill(0)
     for k in range(len(tree.classes)):
         for w in range(words):
             tree.pending[0, w] |= tree.classes[k, w]
             tree.predicted[k, w] = 0
-    nodes, wrong, waiting = 0, 0, 1
+    nodes = 0
+    wrong = 0
+    waiting = 1
     while waiting:
         waiting -= 1
         tests = tree.pending[waiting]
         size, label = _count_classes(tree, tests)
-        column, others = LEAF, size - tree.totals[label]
+        column = LEAF
+        others = size - tree.totals[label]
         if others and size >= 2 * tree.min_leaf:
             column = _best_column(tree, tests, size, columns)
         # Like Weka, give up if the best split leaves too few tests, rather than try the next best.
         if tree.min_leaf > 1 and column != LEAF and not _is_even_enough(tree, tests, size, column):
             column = LEAF
-        tree.column[nodes], tree.label[nodes] = column, label if size else -1
+        tree.column[nodes] = column
+        tree.label[nodes] = label if size else -1
         nodes += 1
         if column == LEAF:
             wrong += others
@@ -119,7 +135,8 @@ def learn_classes(tree: ClassTree, columns: int) -> tuple[int, int]:
 @kernel(inline=True)
 def _count_classes(tree: ClassTree, tests: np.ndarray) -> tuple[int, int]:
     """Fill `totals`, and return their sum and the commonest class."""
-    size, commonest = 0, 0
+    size = 0
+    commonest = 0
     for k in range(len(tree.totals)):
         total = 0
         for w in range(len(tests)):
@@ -140,11 +157,14 @@ def _impurity(term: np.ndarray, gini: bool, size: np.uint64, terms: float) -> fl
 @kernel(inline=True)
 def _best_column(tree: ClassTree, tests: np.ndarray, size: int, columns: int) -> int:
     """The earliest column with the greatest gain, or LEAF if none gains anything."""
-    present, greatest, terms = 0, 0, 0.0
+    present = 0
+    greatest = 0
+    terms = 0.0
     for total in tree.totals:
-        present, greatest = present + (total > 0), max(greatest, total)
+        present = present + (total > 0)
+        greatest = max(greatest, total)
         terms += tree.term[total]
-    rounding = 1e-11 * size
+    rounding = EQUAL_IMPURITY * size
     bar = _impurity(tree.term, tree.gini, np.uint64(size), terms) - rounding
     if present <= TABULATED_CLASSES and greatest < tree.radix:
         whole = ZERO
@@ -173,7 +193,8 @@ def _count(
 ) -> None:
     """Multiply `counts[:, row]` by `radix`, and add the tests of class k."""
     for plane in range(len(tree.counts)):
-        count, factor = tree.counts[plane, row], radix
+        count = tree.counts[plane, row]
+        factor = radix
         for w in range(len(tests)):
             mask = tests[w] & tree.classes[k, w]
             if mask:
@@ -188,14 +209,19 @@ def _least_by_table(
     tree: ClassTree, columns: int, planes: int, whole: np.uint64, bar: float, rounding: float
 ) -> int:
     """The earliest of the columns whose branches are least impure, if that is under `bar`."""
-    best, counts, table = LEAF, tree.counts, tree.impurities
+    best = LEAF
+    counts = tree.counts
+    table = tree.impurities
     for c in range(columns):
-        zeros, impurity = whole - counts[0, 0, c], table[counts[0, 0, c]]
+        zeros = whole - counts[0, 0, c]
+        impurity = table[counts[0, 0, c]]
         for plane in range(1, planes):
-            zeros, impurity = zeros - counts[plane, 0, c], impurity + table[counts[plane, 0, c]]
+            zeros = zeros - counts[plane, 0, c]
+            impurity = impurity + table[counts[plane, 0, c]]
         impurity += table[zeros]
         if impurity < bar:
-            best, bar = c, impurity - rounding
+            best = c
+            bar = impurity - rounding
             if bar < 0:
                 break
     return best
@@ -206,19 +232,25 @@ def _least_by_terms(
     tree: ClassTree, columns: int, classes: int, bar: float, rounding: float
 ) -> int:
     """The same for a node beyond the table, with a row of counts for each class that it has."""
-    best, counts, term = LEAF, tree.counts, tree.term
+    best = LEAF
+    counts = tree.counts
+    term = tree.term
     for c in range(columns):
         impurity = 0.0
         for value in range(len(counts) + 1):
-            size, terms = ZERO, 0.0
+            size = ZERO
+            terms = 0.0
             for k in range(classes):
                 n = counts[value - 1, k, c] if value else np.uint64(tree.totals[k])
-                for plane in range(0 if value else len(counts)):
-                    n -= counts[plane, k, c]
-                size, terms = size + n, terms + term[n]
+                if value == 0:  # the tests that no plane has
+                    for plane in range(len(counts)):
+                        n -= counts[plane, k, c]
+                size = size + n
+                terms = terms + term[n]
             impurity += _impurity(term, tree.gini, size, terms)
         if impurity < bar:
-            best, bar = c, impurity - rounding
+            best = c
+            bar = impurity - rounding
     return best
 
 
@@ -230,11 +262,17 @@ def _is_even_enough(tree: ClassTree, tests: np.ndarray, size: int, column: int) 
         n = 0
         for w in range(len(tests)):
             n += popcount(tests[w] & tree.planes[plane, w, column])
-        large, size = large + (n >= tree.min_leaf), size - n
+        large = large + (n >= tree.min_leaf)
+        size = size - n
     return large + (size >= tree.min_leaf) > 1
 
 
 @kernel(inline=True)
 def padded(columns: int) -> int:
     """Running a loop on to the end of a vector is quicker than stopping at the last column."""
-    return (columns + 7) & -8
+    return (columns + VECTOR - 1) & -VECTOR
+
+
+def row_length(columns: int) -> int:
+    """Room for some `columns`, and more: rows a power of two apart would thrash the cache."""
+    return int(padded.py_func(columns)) + VECTOR

@@ -5,9 +5,11 @@ import numpy as np
 from bpnumba.kernels.jit import kernel
 
 Rng = np.ndarray
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 
 
 def seeded(seed: int) -> Rng:
+    """A generator for a `seed`."""
     return np.random.SeedSequence(seed).generate_state(1, np.uint64)
 
 
@@ -24,13 +26,14 @@ def fingerprint(words: np.ndarray) -> np.uint64:
     """A hash of an array of 64-bit words. It is a sum, so that it vectorises."""
     total = np.uint64(0)
     for i in range(len(words)):
-        total += mix(words[i] + np.uint64(i + 1) * np.uint64(0x9E3779B97F4A7C15))
+        total += mix(words[i] + np.uint64(i + 1) * GOLDEN)
     return total
 
 
 @kernel(inline=True)
 def random_word(rng: Rng) -> np.uint64:
-    rng[0] += np.uint64(0x9E3779B97F4A7C15)
+    """64 random bits from `rng`."""
+    rng[0] += GOLDEN
     return mix(rng[0])
 
 

@@ -34,6 +34,7 @@ def _horner(x: float, coefficients: tuple[float, ...]) -> float:
 
 @kernel(inline=True)
 def exp(x: float) -> float:
+    """e to the power `x`."""
     rounded = fma(x, 1 / LN2[0], ROUNDER)
     k = rounded - ROUNDER
     r = fma(k, -LN2[1], fma(k, -LN2[0], x))
@@ -43,7 +44,7 @@ def exp(x: float) -> float:
 
 @kernel(inline=True)
 def log(x: float) -> float:
-    """Of the absolute value."""
+    """The logarithm of the magnitude of `x`."""
     x = abs(x)
     bits = np.float64(x).view(np.int64)
     k = (bits - SQRT_HALF_BITS) >> 52
@@ -60,18 +61,21 @@ def _sine(x: float, quarter_turns: int) -> float:
     k = rounded - ROUNDER
     r = fma(k, -HALF_PI[2], fma(k, -HALF_PI[1], fma(k, -HALF_PI[0], x)))
     quadrant = np.float64(rounded).view(np.int64) + quarter_turns
-    sine, cosine = fma(r * r * r, _horner(r * r, SIN), r), fma(r * r, _horner(r * r, COS), 1.0)
+    sine = fma(r * r * r, _horner(r * r, SIN), r)
+    cosine = fma(r * r, _horner(r * r, COS), 1.0)
     value = cosine if quadrant & 1 else sine
     return (-value if quadrant & 2 else value) if abs(x) < 1e14 else math.nan
 
 
 @kernel(inline=True)
 def sin(x: float) -> float:
+    """The sine of `x`."""
     return _sine(x, 0)
 
 
 @kernel(inline=True)
 def cos(x: float) -> float:
+    """The cosine of `x`."""
     return _sine(x, 1)
 
 

@@ -29,7 +29,7 @@ awkward = st.sampled_from([0.0, 0.25, 0.5, 1.0, math.nan, math.inf, -math.inf])
 def ranked(points, sparsity):
     rows = FIRST_OBJECTIVE + len(points[0])
     ranking = new_ranking(list(range(FIRST_OBJECTIVE, rows)), rows, len(points), sparsity)
-    ranking.keys[FIRST_OBJECTIVE:] = np.vectorize(comparable)(np.array(points, float).T)
+    ranking.keys[FIRST_OBJECTIVE:] = np.transpose([list(map(comparable, each)) for each in points])
     rank(ranking, np.arange(len(points)))
     crowd(ranking, np.arange(len(points)), len(points))
     return ranking.keys[RANK].tolist(), (-ranking.keys[CROWDING]).tolist()

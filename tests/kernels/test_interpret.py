@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from bpnumba.errors import InputError
 from bpnumba.experiments import benchmarks
 from bpnumba.instructions import ARITHMETIC, GATES, numbered, operation
-from bpnumba.kernels.interpret import outputs, trace
+from bpnumba.kernels.interpret import outputs, predictions, trace
 from bpnumba.programs import Program
 
 EXTREMES = [
@@ -125,3 +125,27 @@ def test_the_papers_problems():
     assert benchmarks.benchmark("Par6").target.tolist() == [row.bit_count() % 2 for row in rows]
     assert [len(benchmarks.benchmark(name).target) for name in ("Maj-a1", "Pix-a1")] == [21, 21]
     assert naive.error("x0 sin x0 x0 x0 * + sin +", benchmarks.benchmark("Nguy6")) == 0
+
+
+@pytest.mark.parametrize(
+    "text, cell, plain",
+    [
+        ("x0 x1 %", 2.0, True),
+        ("x0 x1 %", 0.0, False),
+        ("x0 x1 %", np.inf, False),
+        ("x1 x0 %", 0.0, True),
+        ("x1 sqrt", 0.0, True),
+        ("x1 sqrt", -1.0, False),
+        ("x1 log", 0.0, False),
+        ("x1 arcsin x0 <", 2.0, False),
+        ("x1 exp", -np.inf, False),
+        ("x0 x1 *", np.nan, False),
+        ("x0 sin", np.nan, True),
+    ],
+)
+def test_predictions_say_whether_they_are_plain_mathematics(text, cell, plain):
+    matrix = np.full((2500, 2), 0.5)
+    matrix[2400, 1] = cell
+    values, said = predictions(Program.parse(text, 2), matrix)
+    assert said == plain
+    assert not plain or values == pytest.approx(naive.outputs(text, matrix.T))
