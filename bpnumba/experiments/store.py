@@ -69,10 +69,12 @@ def _files(folder: Path) -> list[str]:
 
 def _read(path: str) -> Iterator[Record]:
     with open(path, "rb", buffering=0) as file:
-        content = file.read()
+        raw = file.read()
+    # PowerShell's `>` writes UTF-16. A damaged byte becomes a character that JSON never allows.
+    content = raw.decode(json.detect_encoding(raw), "replace").replace("\ufffd", "\0")
     texts = {path: content}
-    if path.lower().endswith(".jsonl") or b"}\n{" in content or b"}\r\n{" in content:
-        lines = enumerate(content.splitlines(), 1)
+    if path.lower().endswith(".jsonl") or "}\n{" in content or "}\r\n{" in content:
+        lines = enumerate(content.split("\n"), 1)
         texts = {f"{path}, line {number},": line for number, line in lines if line.strip()}
     faults = []
     for where, text in texts.items():
@@ -88,7 +90,7 @@ def _read(path: str) -> Iterator[Record]:
         log.warning("%s", faults[0])
 
 
-def _parsed(where: str, text: bytes) -> Record:
+def _parsed(where: str, text: str) -> Record:
     record = json.loads(text)
     version = record.get("format") if isinstance(record, dict) else None
     if isinstance(version, int) and version > FORMAT:

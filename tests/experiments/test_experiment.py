@@ -79,6 +79,12 @@ def test_records_of_format_1_open_whole():
     assert code == 0 and len(json.loads(out)["table"]) == 6
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_records_open_as_a_windows_shell_saves_them(tmp_path, encoding):
+    (tmp_path / "runs.jsonl").write_text(OLD_RECORDS.read_text(), encoding, newline="\r\n")
+    assert store.load(tmp_path) == store.load(OLD_RECORDS)
+
+
 def test_a_full_disk_leaves_no_partial_file(tmp_path, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
