@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from bpnumba.configs import config_names
 from bpnumba.errors import InputError
 from bpnumba.experiments.benchmarks import problem_names
@@ -22,7 +24,7 @@ def read_cells(path: Path) -> list[Cell]:
     if not (measures and "problem" in names and "config" in names):
         wanted = ", ".join(COLUMNS.values())
         raise InputError(f"{path} needs the columns problem, config and any of {wanted}")
-    columns = {measure: table.numbers(names[column_of(measure)]) for measure in measures}
+    columns = {measure: _means(table, names[column_of(measure)], measure) for measure in measures}
     problems = table.text(names["problem"])
     configs = table.text(names["config"])
     digests = table.text(names[DATA]) if DATA in names else [""] * len(problems)
@@ -41,6 +43,14 @@ def read_cells(path: Path) -> list[Cell]:
         cells[name, data, config] = Cell(subject(name, data), config, known)
     name_problems(list(cells.values()))
     return list(cells.values())
+
+
+def _means(table: tables.Table, column: str, measure: str) -> np.ndarray:
+    numbers = table.numbers(column)
+    if not MEASURES[measure].is_rate:
+        return numbers
+    # A table reads 43% as 0.43, and rates are in percent here.
+    return np.where(["%" in text for text in table.text(column)], 100 * numbers, numbers)
 
 
 def _spelled(name: str, names_for: Callable[[str], list[str]]) -> str:

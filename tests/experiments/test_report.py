@@ -50,6 +50,12 @@ def test_an_untidy_table_gives_the_same_ranks(tmp_path):
     assert report.as_json(tmp_path / "t.csv")["ranks"] == report.as_json(TABLE_3)["ranks"]
 
 
+def test_a_rate_may_have_a_percent_sign(tmp_path):
+    (tmp_path / "t.csv").write_text("problem,config,success_percent\np,A,43%\np,B,0.5%\n")
+    table = report.as_json(tmp_path / "t.csv")["table"]
+    assert [row["success_percent"] for row in table] == pytest.approx([43, 0.5])
+
+
 @pytest.mark.parametrize(
     "text, message",
     [
