@@ -38,11 +38,11 @@ def main():
     ]
     baselines = [
         [config, *row("boolean,categorical", reading, config)]
-        for config in ("GP1", "GP1L")
+        for config in ("GP1", "GP1L", "BPGP4A")
         for reading in ("", "redraw_seen=false demote_twins=false")
     ]
     sections += [
-        "## The baselines, with and without the two rules against duplicates",
+        "## With and without the two rules against duplicates",
         "On the Boolean and categorical problems.",
         table(["config", "change", "solved", "mean error", "mean size"], baselines),
     ]

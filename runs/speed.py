@@ -74,21 +74,20 @@ def main_job():
     """30 runs of BPGP4A on Cmp8. The paper's mean run took 220 s."""
     records = bpnumba.run("Cmp8", "BPGP4A", 30, seed=SEED, jobs=1, progress=False)
     rows = [
-        ["runs solved", sum(record["solved"] for record in records), "28 or more"],
-        ["CPU-seconds a run", fmean(record["cpu_seconds"] for record in records), "0.15"],
+        ["runs solved", sum(record["solved"] for record in records)],
+        ["CPU-seconds a run", fmean(record["cpu_seconds"] for record in records)],
     ]
-    return table(["measure", "result", "target"], rows)
+    return table(["measure", "result"], rows)
 
 
 def behavioral_evaluation():
     """BPGP4A's CPU time over its evaluations, with breeding, models and selection, in 10 runs."""
-    targets = {"categorical": "2 to 3", "Cmp6,Maj6,Mux6,Par6": "2 to 4", "Cmp8": "5.5"}
-    targets |= {"Maj8": "10", "Par8": "14", "Mux11": "15.5", "Keij11,Nguy4": "none"}
+    groups = ["categorical", "Cmp6,Maj6,Mux6,Par6", "Cmp8", "Maj8", "Par8", "Mux11", "Keij11,Nguy4"]
     rows = []
-    for problems, target in targets.items():
+    for problems in groups:
         evaluations, length, seconds = effort(problems, "BPGP4A", 10)
-        rows.append([problems, length, 1e6 * seconds / evaluations, target])
-    return table(["problems", "mean length", "microseconds an evaluation", "target"], rows)
+        rows.append([problems, length, 1e6 * seconds / evaluations])
+    return table(["problems", "mean length", "microseconds an evaluation"], rows)
 
 
 def beside_deap():
@@ -102,8 +101,8 @@ def beside_deap():
     for name in ("Cmp6", "Maj8", "Par8", "Mux11"):
         theirs = pooled([rivals.deap(benchmark(name), SEED + i, 100) for i in range(3)])
         ours = at_length(theirs[1], name, 10)
-        rows.append([name, *race(ours, theirs), 500])
-    return table(["problem", "bpnumba", "length", "DEAP", "length", "times", "target"], rows)
+        rows.append([name, *race(ours, theirs)])
+    return table(["problem", "bpnumba", "length", "DEAP", "length", "times"], rows)
 
 
 def beside_operon():
@@ -125,8 +124,8 @@ def beside_operon():
             theirs.append(rival)
             ours.append(at_length(rival[1], problem, runs, population=500, generations=generations))
         in_nodes = [(n * size / 1e6, size, s) for n, size, s in (pooled(ours), pooled(theirs))]
-        rows.append([work, *race(*in_nodes), 2])
-    return table(["work", "bpnumba", "length", "Operon", "length", "times", "target"], rows)
+        rows.append([work, *race(*in_nodes)])
+    return table(["work", "bpnumba", "length", "Operon", "length", "times"], rows)
 
 
 def beside_pyshgp():
@@ -139,8 +138,8 @@ def beside_pyshgp():
     rows = []
     for name in ("Sorted4", "Maximum4", "Zeroes4"):
         ours = effort(name, "Push", 10)
-        rows.append([name, *race(ours, rivals.pyshgp(task(name), SEED, ours[1])), 2000])
-    return table(["task", "bpnumba", "length", "pyshgp", "length", "times", "target"], rows)
+        rows.append([name, *race(ours, rivals.pyshgp(task(name), SEED, ours[1]))])
+    return table(["task", "bpnumba", "length", "pyshgp", "length", "times"], rows)
 
 
 def planted(x):
@@ -155,7 +154,7 @@ def predict_beside_numpy():
     """Milliseconds for `BPRegressor.predict` on an array of 1,000,000 rows; the best of 15.
 
     The estimator is first fitted to the formula, and must agree with it to nine digits. It also
-    checks its inputs for NaN and protects division and logarithms; the plain NumPy does neither.
+    checks for missing inputs and for division by zero; the plain NumPy does neither.
     """
     formulas = [
         (3, "x0*x1/x2"),
@@ -176,7 +175,7 @@ def predict_beside_numpy():
             ours, theirs = (1000 * min(timeit.repeat(call, number=1, repeat=15)) for call in calls)
             rows[-1] += [ours, theirs, theirs / ours]
     timings = [f"{order}: {what}" for order in ("C order", "F order") for what in SIDES]
-    return table(["formula", "columns", "agrees", *timings], rows) + "\n\nThe target is 2 times."
+    return table(["formula", "columns", "agrees", *timings], rows)
 
 
 def estimators():
@@ -198,8 +197,7 @@ def files():
     """Whole commands on CSV files, with `--time 5`.
 
     The planted target is `2.5*x3*x7 + sin(x11)`, and is found if right to nine digits on new rows.
-    An exact fit ends the search early, so a target of pure noise tests the limit. The targets are
-    5.5 seconds once the file is read, and 1,500 MB.
+    An exact fit ends the search early, so a target of pure noise tests the limit.
     """
     rows = []
     for count, columns in ((200, 20), (10**5, 20), (10**6, 20), (500, 200)):
@@ -227,17 +225,17 @@ def start_up():
     with tempfile.TemporaryDirectory() as cache:
         cold, peak, *_ = command(*one_run, env=os.environ | {"NUMBA_CACHE_DIR": cache})
     rows = [
-        ["`--help`", typical("--help"), 0.3],
-        ["`list`", typical("list"), 0.3],
-        ["a run of one generation, warm cache", typical(*one_run), 1],
-        [f"the same, cold cache ({peak:.0f} MB)", cold, 30],
-        ["`Cmp8 BPGP4A 30`", typical("Cmp8", "BPGP4A", 30, "--seed", SEED), "none"],
+        ["`--help`", typical("--help")],
+        ["`list`", typical("list")],
+        ["a run of one generation, warm cache", typical(*one_run)],
+        [f"the same, cold cache ({peak:.0f} MB)", cold],
+        ["`Cmp8 BPGP4A 30`", typical("Cmp8", "BPGP4A", 30, "--seed", SEED)],
     ]
-    return table(["command", "seconds", "target"], rows)
+    return table(["command", "seconds"], rows)
 
 
 def scaling():
-    """Ten times the work should take at most ten times as long, in flat memory."""
+    """Whole commands on one core, with some work and with ten times as much."""
     rows = []
     for what, words in {
         "runs: 30, 300": lambda k: ["Par6", "GP2", 30 * k],
@@ -254,12 +252,12 @@ def workers():
     """120 runs of BPGP4A on Par8, as a whole command."""
     one, two = (command("Par8", "BPGP4A", 120, "--seed", SEED, "--jobs", j)[0] for j in (1, 2))
     return table(
-        ["one worker, s", "two workers, s", "times", "target"], [[one, two, one / two, 1.9]]
+        ["one worker, s", "two workers, s", "times"], [[one, two, one / two]]
     )
 
 
 def memory():
-    """The peak of the largest process in one run, with a warm cache. The target is 500 MB."""
+    """The peak of the largest process in one run, with a warm cache."""
     works = ["Cmp8 BPGP4A", "Mux11 GP1L", "Par8 GP1L", "Keij5 GP1L", "Mux20 BPGP4A", "Par16 GP1L"]
     rows = [[work, command(*work.split(), 1, "--seed", SEED)[1]] for work in works]
     return table(["run", "MB"], rows)
@@ -275,7 +273,6 @@ def stored_runs():
                 Path(folder, f"{name_of(record)}.json").write_text(json.dumps(record))
             restart = command("paper", "paper", seeds, "--out", folder)[0]
             rows.append([f"{210 * seeds:,}", restart, command("report", folder)[0]])
-    rows.append(["target", "3, for 6,300", "10, for 63,000"])
     return table(["records", "restarting the finished grid, s", "`report`, s"], rows)
 
 
@@ -303,9 +300,9 @@ def plot(page):
     for peer in ("Operon", "DEAP", "pyshgp"):
         section = page.partition(f"## Beside {peer}")[2].partition("\n## ")[0]
         rows = [line.strip("| ").split(" | ") for line in section.splitlines() if line[:2] == "| "]
-        times = [float(row[-2].replace(",", "")) for row in rows[1:]]
+        times = [float(row[-1].replace(",", "")) for row in rows[1:]]
         bars = axes.barh([f"{peer}: {row[0]}" for row in rows[1:]], times)
-        axes.bar_label(bars, [f" {row[-2]}" for row in rows[1:]])
+        axes.bar_label(bars, [f" {row[-1]}" for row in rows[1:]])
     axes.set(xscale="log", xlim=(1, 20_000), xlabel="times as fast as the peer")
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)

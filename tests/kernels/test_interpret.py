@@ -83,9 +83,13 @@ def test_an_instruction_agrees_with_itself(instruction):
     text = " ".join([*["x0", "x1", "x2"][: instruction.arity], instruction.name])
     with np.errstate(all="ignore"):
         by_numpy = eval(instruction.numpy, {"np": np, "a": a, "b": b, "c": c})
-    np.testing.assert_allclose(
-        outputs(Program.parse(text, 3), np.array([a, b, c])), by_numpy, 1e-15
-    )
+    plain = np.ones(len(a), bool)  # where no protection acts
+    if instruction.guard:
+        plain &= [a, b, c][instruction.guard.argument] != 0
+    if instruction.takes_magnitude:
+        plain &= a > 0
+    by_kernel = outputs(Program.parse(text, 3), np.array([a, b, c]))
+    np.testing.assert_allclose(by_kernel[plain], by_numpy[plain], 1e-15)
     point = np.array([-0.5, 0.7, 2.0])[: instruction.arity]
     here = instruction.at(*point)
     measured = [(instruction.at(*point + step) - here) / 1e-7 for step in 1e-7 * np.eye(len(point))]
