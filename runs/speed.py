@@ -251,9 +251,7 @@ def scaling():
 def workers():
     """120 runs of BPGP4A on Par8, as a whole command."""
     one, two = (command("Par8", "BPGP4A", 120, "--seed", SEED, "--jobs", j)[0] for j in (1, 2))
-    return table(
-        ["one worker, s", "two workers, s", "times"], [[one, two, one / two]]
-    )
+    return table(["one worker, s", "two workers, s", "times"], [[one, two, one / two]])
 
 
 def memory():
