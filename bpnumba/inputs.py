@@ -7,9 +7,11 @@ floats (NaN where missing), times (NaT) or text (empty). support/cells.py says w
 import ast
 import inspect
 import math
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from itertools import combinations, islice
 from typing import Any, NamedTuple
 
@@ -25,6 +27,7 @@ FEW = 12  # so many different values can be categories, however short the table 
 PROBE = 100  # cells that show, before all are read, that a column holds no numbers or no dates
 # With NumPy's name for each.
 TIME_UNITS: dict[str, Any] = {"days": "D", "hours": "h", "minutes": "m", "seconds": "s"}
+PLAIN_NUMBER = re.compile("|".join([*cells.NUMERAL.values(), "true|false|[-+]?inf(inity)?"]), re.I)
 LEAST_SPAN = 3  # a column of times takes the longest unit of which it spans this many
 
 
@@ -170,41 +173,41 @@ def _typed(table: Any, name: str) -> np.ndarray:
     texts, places = cells.distinct_texts(table[name])
     if not categorical:
         counts = np.bincount(places)
-        if _mostly(texts, counts, is_number):
+        if _mostly("number", texts, counts):
             return cells.read_numbers(table, name)
-        if _mostly(texts, counts, is_time):
+        if _mostly("date", texts, counts):
             return cells.read_times(table, name)
     return np.array(texts, "T")[places]
 
 
-def is_missing(text: str) -> bool:
-    """Whether `text` would stand for no value in a column of numbers or times."""
-    return text.lower() in cells.MISSING_WORDS
-
-
-def is_number(text: str) -> bool:
-    """Whether `text` is a number with either decimal mark. Infinity counts, so as to be refused."""
-    if text.lower().lstrip("+-") in ("inf", "infinity"):
-        return True
-    return any(math.isfinite(cells.cell_number(text, mark)) for mark in cells.NUMERAL)
-
-
-def is_time(text: str) -> bool:
-    """Whether `text` is a date in some order of day, month and year."""
-    if is_missing(text):
+def _mostly(wanted: str, texts: list[str], counts: np.ndarray) -> bool:
+    """Whether `texts`, each `counts` times in a column, are of the `wanted` kind but for slips."""
+    probed = set(map(kind_of, texts[:: len(texts) // PROBE + 1]))
+    if "word" in probed and wanted not in probed:
         return False
-    return any(cells.cell_time(text, order) is not None for order in cells.DATE_ORDERS)
+    kinds = list(map(kind_of, texts))
+    good = np.array([kind == wanted for kind in kinds], bool)
+    bad = np.array([kind not in (wanted, None) for kind in kinds], bool)
+    return not bad.any() or is_mistyped(counts[bad].sum(), counts[good].sum(), good.sum())
 
 
-def _mostly(texts: list[str], counts: np.ndarray, is_value: Any) -> bool:
-    """Whether all `texts`, each `counts` times in a column, are values, but for slips."""
-    filled = [place for place, text in enumerate(texts) if not is_missing(text)]
-    probed = filled[:: len(filled) // PROBE + 1]
-    if filled and not any(is_value(texts[place]) for place in probed):
-        return False
-    good = [place for place in filled if is_value(texts[place])]
-    words = counts[filled].sum() - counts[good].sum()
-    return not words or is_mistyped(words, counts[good].sum(), len(good))
+@lru_cache(maxsize=1 << 14)
+def kind_of(text: str) -> str | None:
+    """What `text` could be on its own: "number", "date" or "word"; None if it stands for no value.
+
+    Infinity counts as a number, so that it is refused and not taken for a category.
+    """
+    if text.lower() in cells.MISSING_WORDS:
+        return None
+    if PLAIN_NUMBER.fullmatch(text):
+        return "number"
+    if not re.search(r"\d", text) and text[:1].isalpha():
+        return "word"
+    if any(math.isfinite(cells.cell_number(text, mark)) for mark in cells.NUMERAL):
+        return "number"
+    if any(cells.cell_time(text, order) is not None for order in cells.DATE_ORDERS):
+        return "date"
+    return "word"
 
 
 def choose_inputs(
@@ -269,21 +272,21 @@ def _time_input(name: str, times: np.ndarray) -> Input:
 
 def _common_categories(name: str, column: np.ndarray, most: int, notes: list[str]) -> list[str]:
     """The `most` commonest categories of a text column, in order; none if it holds free text."""
-    texts, places = cells.distinct_texts(column)
-    spellings: dict[str, str] = {}
-    counts: dict[str, int] = defaultdict(int)
-    for text, count in zip(texts, np.bincount(places).tolist()):
-        counts[spellings.setdefault(cells.category_key(text), text)] += count
-    empty = counts.pop("", 0)
-    if not counts:
+    found = Counter(column.tolist())
+    empty = found.pop("", 0)
+    if not found:
         notes.append(f"left out column {name!r}, which is empty")
         return []
-    if len(counts) > max((len(column) - empty) / 2, FEW):
-        example = min(counts)[:40]
+    if len(found) > max((len(column) - empty) / 2, FEW):
+        example = min(found)[:40]
         notes.append(
             f"left out column {name!r}: it is text, such as {example!r}, that differs in most rows"
         )
         return []
+    spellings: dict[str, str] = {}  # the first of each category
+    counts: Counter[str] = Counter()
+    for text, count in found.items():
+        counts[spellings.setdefault(cells.category_key(text), text)] += count
     if empty:
         notes.append(f"column {name!r} lacks {empty:,} of its values, which match no category")
     note = f"column {name!r} is text with {len(counts)} categories"

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from bpnumba.errors import InputError
-from bpnumba.inputs import is_number, read_inputs, read_places
+from bpnumba.inputs import kind_of, read_inputs, read_places
 from bpnumba.model import Model
 from bpnumba.readers.columns import Column
 from bpnumba.readers.tables import Table
-from bpnumba.support.cells import category_key, cell_text, distinct_texts
+from bpnumba.support.cells import NUMERAL, category_key, cell_text, distinct_texts
 from bpnumba.support.escaping import for_spreadsheet
 
 DISCRETE = ("circuit", "term")
@@ -103,7 +103,10 @@ def predictions(model: Model, table: Table) -> dict[str, np.ndarray]:
 def _inert(texts: pl.Series) -> pl.Series:
     """`texts`, with a mark before each that a spreadsheet would run as a formula."""
     suspects = texts.filter(texts.str.contains(r"^(?:[=@\t\r]|[-+][-+0-9.eE]*[^-+0-9.eE])"))
-    risky = [text for text in suspects.unique() if not is_number(text.strip())]
+    if suspects.is_empty():
+        return texts
+    suspects = suspects.filter(~suspects.str.contains(f"^({'|'.join(NUMERAL.values())})$"))
+    risky = [text for text in suspects.unique() if kind_of(text.strip()) != "number"]
     return texts.replace(risky, for_spreadsheet("\0".join(risky))) if risky else texts
 
 

@@ -12,32 +12,41 @@ import numpy as np
 import polars as pl
 
 from bpnumba.errors import InputError
-from bpnumba.inputs import FEW, PROBE, is_mistyped, is_time
+from bpnumba.inputs import FEW, PROBE, is_mistyped, kind_of
 from bpnumba.readers.options import Options
 from bpnumba.support import cells as cell
 
 OTHER_MARK = {".": ",", ",": "."}
-THOUSANDS_OR_DECIMALS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 ISO_TIMES = ("%F", "%F %T%.f", "%FT%T%.f", "%F %T%.f%#z", "%FT%T%.f%#z", "%F %R")
 NO_VALUE = [*cell.SPREADSHEET_ERRORS.split(), "<na>"]  # no one types these as a label
+WITH_UNIT = r"[-+]?[0-9][0-9.,]* ?([a-zA-Zµμ°Ω][a-zA-ZΩ/²³]{0,7})"
 MOST_UNITS = 3  # more words after numbers are rather addresses or the like
 
 
 def numbers_with(texts: pl.Series, mark: str) -> np.ndarray:
     """What `cell_number` gives for each of the stripped `texts`, with the decimal `mark`."""
-    valid = texts.str.contains(f"^{cell.NUMERAL[mark]}$").fill_null(False)
+    bare = texts
+    if texts.str.contains(f"[{cell.CURRENCIES}]").any():
+        bare = texts.str.replace_all(cell.MONEY, "${1}${2}${3}${4}")
+    valid = bare.str.contains(f"^{cell.NUMERAL[mark]}$").fill_null(False)
     values = np.where(texts.is_null().to_numpy(), np.nan, np.inf)
-    numerals = texts.filter(valid).str.replace_all(f"[ '{OTHER_MARK[mark]}]", "")
+    numerals = bare.filter(valid).str.replace_all(f"[ '{OTHER_MARK[mark]}]", "")
     values[valid.to_numpy()] = numerals.str.replace(",", ".").cast(pl.Float64).to_numpy()
     rest = texts.filter(~valid).drop_nulls()
     known = rest.str.to_lowercase().is_in([*cell.MISSING_WORDS, *cell.TRUTH])
     signs = rest.str.contains(r"^[[\p{N}\p{P}\p{S}\sdeDE]--[:/]]+$")
-    dressed = rest.filter(known | (signs & rest.str.contains("[^-+0-9.,eE ']"))).unique()
+    signs &= bare.filter(~valid).drop_nulls().str.contains("[^-+0-9.,eE ']")
+    dressed = rest.filter(known | signs).unique()
     if len(dressed):
         readings = [cell.cell_number(text, mark) for text in dressed]
         mapped = rest.replace_strict(dressed, readings, default=np.inf, return_dtype=pl.Float64)
         values[(~valid & texts.is_not_null()).to_numpy()] = mapped.to_numpy()
     return values
+
+
+def _mark_proven(text: str) -> str | None:
+    marks = [mark for mark, numeral in cell.NUMERAL.items() if re.fullmatch(numeral, text)]
+    return marks[0] if len(marks) == 1 else None
 
 
 def marks_shown(texts: pl.Series) -> set[str]:
@@ -91,7 +100,9 @@ class Column:
 
     def text(self) -> np.ndarray:
         """The cells as text, empty where missing."""
-        return np.array(self.texts.fill_null("").str.normalize("NFC").to_list(), "T")
+        tidy = pl.first().str.strip_chars().str.normalize("NFC").fill_null("")
+        texts = self.texts if self.context.options.missing else self.typed
+        return np.array(texts.to_frame().select(tidy).to_series().to_list(), "T")
 
     def labels(self) -> np.ndarray:
         """The cells as the labels of classes: as typed, and empty where missing."""
@@ -114,24 +125,42 @@ class Column:
 
     def meaning(self) -> np.ndarray:
         """Numbers, times or text. Many different numbers and a few words are numbers with slips."""
-        if self._is_mostly_numbers():
+        kinds = set(map(kind_of, self._probe))
+        if ("number" in kinds or "word" not in kinds) and self._is_mostly_numbers():
             return self.numbers()
-        if self._is_mostly_times():
+        if ("date" in kinds or "word" not in kinds) and self._is_mostly_times():
             return self.times()
-        self._refuse_units()
+        if any(re.fullmatch(WITH_UNIT, text) for text in self._probe):
+            self._refuse_units()
         return self.text()
 
     @cached_property
+    def _probe(self) -> set[str]:
+        """Some cells from all over the column. They only spare readings that cannot succeed."""
+        rows = np.random.default_rng(0).integers(len(self.typed), size=PROBE)
+        sample = self.typed if len(self.typed) <= PROBE else self.typed[rows]
+        return set(map(cell.cell_text, sample.to_list())) - set(self.context.options.missing)
+
+    @cached_property
     def _plain(self) -> np.ndarray | None:
-        """The numbers, if each cell is one as a program writes it and the point is beyond doubt."""
-        values = self.typed.cast(pl.Float64, strict=False)
-        if values.null_count() > self.typed.null_count() or self.context.options.missing:
+        """The numbers, if each cell is missing or a bare number, and the mark is beyond doubt."""
+        if self.context.options.missing:
             return None
-        first = self.typed.head(PROBE)
-        proven = (first.str.contains(r"\.") & ~first.str.contains(THOUSANDS_OR_DECIMALS)).any()
-        if proven or not self.typed.str.contains(".", literal=True).any():
-            return values.to_numpy(writable=True)
-        return None
+        proofs = (_mark_proven(text) for text in self._probe)
+        proven = next(filter(None, proofs), None)
+        mark = proven or "."
+        bare = self.typed
+        if proven != "." and bare.str.contains(".", literal=True).any():
+            return None
+        if mark == ",":
+            bare = bare.str.replace(",", ".", literal=True)
+        values = bare.cast(pl.Float64, strict=False)
+        if values.null_count() > bare.null_count():
+            rest = bare.filter(values.is_null()).drop_nulls().str.to_lowercase()
+            if not rest.is_in(sorted(cell.MISSING_WORDS)).all():
+                return None
+        self.mark = mark
+        return values.to_numpy(writable=True)
 
     @cached_property
     def _readings(self) -> dict[str, np.ndarray]:
@@ -236,7 +265,7 @@ class Column:
 
     def _refuse_units(self) -> None:
         """Many numbers with a unit beside each are no categories, but the unit would be lost."""
-        units = self.texts.str.extract(r"^[-+]?[0-9][0-9.,]* ?([\p{L}°][\p{L}°/²³]{0,7})$")
+        units = self.texts.str.extract(f"^{WITH_UNIT}$")
         with_unit = units.is_not_null()
         spaced = self._has("[ .]").any()  # unlike 12B or 3rd
         many = self.texts.filter(with_unit).n_unique() > FEW
@@ -253,12 +282,10 @@ class Column:
 
     def _is_mostly_times(self) -> bool:
         filled = self._dated.drop_nulls()
-        if not any(map(is_time, filled.gather_every(len(filled) // PROBE + 1))):
-            return False
         if self._iso_times is not None:
             return True
         distinct = filled.unique()
-        dates = [text for text in distinct if is_time(text)]
+        dates = [text for text in distinct if kind_of(text) == "date"]
         count = int(filled.is_in(dates).sum())
         return count == len(filled) or is_mistyped(len(filled) - count, count, len(dates))
 

@@ -11,14 +11,15 @@ from itertools import islice
 import polars as pl
 
 from bpnumba.errors import InputError
-from bpnumba.inputs import is_number, is_time
+from bpnumba.inputs import kind_of
 from bpnumba.readers.encoding import as_utf8
 from bpnumba.readers.grid import ALIGNED, Grid, check_size, text_schema
 from bpnumba.readers.options import Options
 
 MAX_LINE = 1 << 20
 SAMPLE_LINES = 1000
-SAMPLE_CELLS = 20  # of a line, by which a separator is judged
+JUDGED_LINES = 40  # a separator is judged by so many first lines, and twice as many later ones
+SAMPLE_CELLS = 20  # of each such line
 SEPARATORS = ("\t", ";", "|", ",")  # a tie goes to the first: commas have most other uses
 # A cell of an aligned file: a word, or else words with single spaces between them.
 WORD = r'"[^"]*"|^#\s*\S*|\S+'
@@ -26,20 +27,21 @@ PHRASE = r'"[^"]*"|^#\s*\S*(?: \S+)*|\S+(?: \S+)*'
 NUMBER_LIKE = re.compile(r"\W{0,2}\d[\d.,]*(?:[eE][-+]?\d+)?(?<![.,]) ?[^\w,;|\t]?")
 
 
-def read(content: bytes, options: Options, notes: list[str]) -> Grid:
-    """The cells of the text in `content`, read with `options`. It adds no `notes`."""
+def read(file: io.BytesIO, options: Options, notes: list[str]) -> Grid:
+    """The cells of the text in `file`, read with `options`. It adds no `notes`."""
     try:
-        content = as_utf8(content, options.encoding).replace(b"\0", b"")
+        with file:  # closing it frees a large file's first copy
+            content = as_utf8(file.getvalue(), options.encoding).replace(b"\0", b"")
     except InputError as error:
         raise InputError(f"{error}; save a table as CSV or .xlsx, or give --encoding") from None
-    if b"\r" in content:
+    if b"\r" in content and content.count(b"\r") > content.count(b"\r\n"):
         content = re.sub(rb"\r+\n|\r", b"\n", content)
     if not re.search(rb"\S", content):
         raise InputError("the file is empty")
     starts = range(0, len(content) - MAX_LINE + 1, MAX_LINE)
     if any(content.find(b"\n", start, start + MAX_LINE) < 0 for start in starts):
         raise InputError(f"a line is over the limit of {MAX_LINE:,} characters")
-    head = [line.decode() for line in islice(io.BytesIO(content), SAMPLE_LINES)]
+    head = [line.decode().replace("\r", "") for line in islice(io.BytesIO(content), SAMPLE_LINES)]
     separator = _separator(head, options.separator)
     if separator in (WORD, PHRASE):
         return _aligned(content, separator)
@@ -57,6 +59,7 @@ def _separator(head: list[str], named: str | None) -> str | None:
         return separator
     text = re.sub(r'"[^"]*"', "quoted", "".join(line for line in head if line[:2] != "# "))
     lines = [line for line in text.split("\n") if line.strip()] or [""]
+    lines = lines[:JUDGED_LINES] + lines[JUDGED_LINES:][-2 * JUDGED_LINES :]
     candidates = (WORD, PHRASE) if named else (*SEPARATORS, WORD, PHRASE)
     merits = {separator: _merit(lines, separator) for separator in candidates}
     best = max(merits, key=merits.__getitem__)
@@ -65,7 +68,7 @@ def _separator(head: list[str], named: str | None) -> str | None:
     # Decimal commas and the spaces in a date split no column, unless they split its name too.
     rest = [line.strip() for line in lines[1:]]
     single = len(_split(lines[0], best)) == 1 or (best in (WORD, PHRASE) and len(rest) > 0)
-    values = sum(is_number(line) or is_time(line) for line in rest[:SAMPLE_CELLS])
+    values = sum(kind_of(line) in ("number", "date") for line in rest[:SAMPLE_CELLS])
     named_apart = best == WORD and len(_split(lines[0], best)) == len(_split(lines[-1], best))
     if single and not named_apart and 2 * values > len(rest[:SAMPLE_CELLS]):
         return None

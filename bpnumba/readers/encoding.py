@@ -37,7 +37,11 @@ def as_utf8(content: bytes, encoding: str | None = None) -> bytes:
     if encoding is None:
         raise InputError("this is not text in a known encoding")
     try:
-        return content.decode(encoding).encode().removeprefix(codecs.BOM_UTF8)
+        text = content.decode(encoding)
+        if not codecs.lookup(encoding).name.startswith("utf-8"):
+            content = text.encode()
+        del text  # it can be four times as large
+        return content.removeprefix(codecs.BOM_UTF8)
     except LookupError:
         raise InputError(f"unknown encoding {encoding!r}") from None
     except UnicodeError as error:

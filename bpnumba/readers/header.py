@@ -5,13 +5,12 @@ The later rows show which columns hold numbers or dates. Names are words above t
 
 import re
 from collections import Counter
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from bpnumba.errors import InputError
-from bpnumba.inputs import is_missing, is_number, is_time
+from bpnumba.inputs import kind_of
 from bpnumba.readers.grid import Grid
 from bpnumba.readers.options import NO_HEADER
 from bpnumba.support.cells import cell_number, cell_text
@@ -50,19 +49,9 @@ class Flaws(NamedTuple):
     index_unnamed: bool  # the first column, as pandas writes a row index
 
 
-@lru_cache(maxsize=SAMPLE_CELLS)
-def kind(text: str) -> str | None:
-    """What the cell `text` holds: "number", "date" or "word"; None if nothing."""
-    if is_missing(text):
-        return None
-    if is_number(text):
-        return "number"
-    return "date" if is_time(text) else "word"
-
-
 def is_hashed(text: str) -> bool:
     """Whether `text` starts as a comment does."""
-    return text.startswith("#") and not is_missing(text)
+    return text.startswith("#") and kind_of(text) is not None
 
 
 class Body:
@@ -78,7 +67,7 @@ class Body:
         self.used = {i for i, each in enumerate(columns) if 4 * sum(map(bool, each)) > fullest}
         self.measured = {}
         for i in self.used:
-            kinds = Counter(filter(None, map(kind, columns[i])))
+            kinds = Counter(filter(None, map(kind_of, columns[i])))
             common = max(("number", "date"), key=kinds.__getitem__)
             if kinds[common] and kinds[common] >= kinds["word"]:
                 self.measured[i] = common
@@ -90,11 +79,11 @@ class Body:
 
     def values(self, row: list[str]) -> list[int]:
         """The columns of numbers or dates in which `row` has one too."""
-        return [i for i in sorted(self.measured) if kind(row[i]) == self.measured[i]]
+        return [i for i in sorted(self.measured) if kind_of(row[i]) == self.measured[i]]
 
     def strays(self, row: list[str]) -> int:
         """How many cells of `row` are out of place in a column of numbers or dates."""
-        return sum(kind(row[i]) not in (None, wanted) for i, wanted in self.measured.items())
+        return sum(kind_of(row[i]) not in (None, wanted) for i, wanted in self.measured.items())
 
     def recurs(self, row: list[str]) -> bool:
         """Whether `row` has text, and all of it is found in the same columns of other rows."""

@@ -18,11 +18,11 @@ import numpy as np
 import polars as pl
 
 from bpnumba.errors import InputError, lookup
-from bpnumba.inputs import is_missing
+from bpnumba.inputs import kind_of
 from bpnumba.readers import delimited, workbooks
 from bpnumba.readers.columns import Column, Context, marks_shown
 from bpnumba.readers.grid import ALIGNED, Grid
-from bpnumba.readers.header import Header, find_header, is_hashed, kind
+from bpnumba.readers.header import Header, find_header, is_hashed
 from bpnumba.readers.options import Options
 from bpnumba.readers.totals import find_totals
 from bpnumba.support.cells import cell_text
@@ -40,7 +40,7 @@ UNREAD = {
     b"PAR1\x15": "a Parquet file",
     b"%PDF-": "a PDF file",
 }
-FORMATS: dict[bytes, Callable[[bytes, Options, list[str]], Grid]] = {
+FORMATS: dict[bytes, Callable[[io.BytesIO, Options, list[str]], Grid]] = {
     b"PK\3\4": workbooks.read,
     b"": delimited.read,
 }
@@ -116,7 +116,7 @@ def read(path: Path, options: Options | None = None) -> Table:
     options = options or Options()
     notes: list[str] = []
     try:
-        return Table(_grid(_content(path), options, notes), options, notes)
+        return Table(_grid(io.BytesIO(_content(path)), options, notes), options, notes)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -138,12 +138,12 @@ def _content(path: Path) -> bytes:
     return content
 
 
-def _grid(content: bytes, options: Options, notes: list[str]) -> Grid:
+def _grid(file: io.BytesIO, options: Options, notes: list[str]) -> Grid:
     for start, what in UNREAD.items():
-        if content.startswith(start):
+        if file.getvalue().startswith(start):
             raise InputError(f"this is {what}; save the table as .xlsx or CSV")
-    reader = next(reader for start, reader in FORMATS.items() if content.startswith(start))
-    return reader(content, options, notes)
+    reader = next(FORMATS[start] for start in FORMATS if file.getvalue().startswith(start))
+    return reader(file, options, notes)
 
 
 def _take(frame: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
@@ -209,7 +209,7 @@ def _repeated_headers(cells: pl.DataFrame, header: Header, rows: np.ndarray) -> 
         same = same[(texts.str.strip_chars() == header.names[place]).fill_null(False).to_numpy()]
         if not len(same):
             break
-    are_words = any(kind(header.names[place]) == "word" for place in named)
+    are_words = any(kind_of(header.names[place]) == "word" for place in named)
     return same.tolist() if are_words else []
 
 
@@ -220,8 +220,8 @@ def _footer(cells: pl.DataFrame, header: Header, rows: np.ndarray) -> list[int]:
         return footer
     for place in reversed(range(max(len(cells) - MAX_FOOTER, 1), len(cells))):
         row = [cell_text(text) for text in cells.row(place)]
-        filled = [column for column, text in enumerate(row) if not is_missing(text)]
-        if not filled or any(kind(row[column]) != "word" for column in filled):
+        filled = [column for column, text in enumerate(row) if kind_of(text)]
+        if not filled or any(kind_of(row[column]) != "word" for column in filled):
             break
         if rows[place] > rows[place - 1] + 1 or (len(filled) == 1 and filled[0] in header.measured):
             footer = list(range(place, len(cells)))

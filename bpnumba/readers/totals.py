@@ -60,11 +60,17 @@ class _Summaries:
         self.measured = measured
         self.rows = rows
         self.labels: dict[int, str] = {}
-        for column, texts in enumerate(cells):
-            first = max(len(texts) - EDGE, 0) if column in measured and column > 0 else 0
-            marked = texts[first:].str.contains(LABEL).arg_true() + first
-            if len(marked) <= min(MAX_LABELLED, max(len(cells) / 3, EDGE)):
-                self.labels |= {row: texts[row].strip() for row in marked}
+        # A label stands in a column of text, or in the first; in others, only at the end.
+        wordy = [column for column in range(cells.width) if column == 0 or column not in measured]
+        marks = cells[:, wordy].select(pl.all().str.contains(LABEL))
+        for column, marked in zip(wordy, marks):
+            if 0 < marked.sum() <= min(MAX_LABELLED, max(len(cells) / 3, EDGE)):
+                self.labels |= {row: cells[row, column].strip() for row in marked.arg_true()}
+        for row in range(max(len(cells) - EDGE, 0), len(cells)):
+            texts = cells.row(row)
+            for text in filter(None, (texts[column] for column in measured)):
+                if re.search(LABEL, text):
+                    self.labels[row] = text.strip()
         self.plain = np.ones(len(cells), bool)
         self.plain[list(self.labels)] = False
 

@@ -19,14 +19,14 @@ MAX_UNPACKED = 100 << 20
 SAMPLE_ROWS = 200  # by which the fullest sheet is told
 
 
-def read(content: bytes, options: Options, notes: list[str]) -> Grid:
-    """The cells of the sheet in `content` that `options` name, or of the fullest visible one.
+def read(file: io.BytesIO, options: Options, notes: list[str]) -> Grid:
+    """The cells of the sheet in `file` that `options` name, or of the fullest visible one.
 
     `notes` is told which.
     """
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
-            rows = _rows(content, options.sheet, notes)
+            rows = _rows(file.getvalue(), options.sheet, notes)
     except (InputError, ModuleNotFoundError):
         raise
     except Exception as error:  # a damaged workbook raises errors of nearly any type

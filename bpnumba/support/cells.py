@@ -7,7 +7,6 @@ exactly as the package does. Hence this file is ASCII and imports nothing but Nu
 import re
 import unicodedata
 from datetime import datetime
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,8 @@ SPREADSHEET_ERRORS = "#n/a #div/0! #value! #ref! #num! #name? #null! #spill! #ca
 MISSING_WORDS = {"", *f"na n/a nan -nan nat <na> null none ? - -- . {SPREADSHEET_ERRORS}".split()}
 TRUTH = {"false": "0", "true": "1"}
 CURRENCIES = "$\N{EURO SIGN}\N{POUND SIGN}\N{YEN SIGN}\N{INDIAN RUPEE SIGN}\N{WON SIGN}"
+# A currency's sign before or after a number; the groups are what stands around it.
+MONEY = rf"^([-+(]?)[{CURRENCIES}] *([-+(]?[0-9.])|([0-9]) ?[{CURRENCIES}](\)?)$"
 # A number with each decimal mark. The other mark, a space or an apostrophe may group thousands.
 NUMERAL = {
     mark: rf"[-+]?(([0-9]+|[1-9][0-9]{{0,2}}({other}[0-9]{{2}})*([{other} '][0-9]{{3}})+)"
@@ -48,16 +49,18 @@ def cell_number(text: str, mark: str) -> float:
     if text in MISSING_WORDS:
         return np.nan
     text = re.sub(r"(?<=[0-9])d(?=[-+][0-9]+$)", "e", TRUTH.get(text, text))  # Fortran's exponent
-    money = re.fullmatch(rf"([^{CURRENCIES}]*?) ?[{CURRENCIES}] *([^{CURRENCIES}]*)", text)
-    if money:  # accountants put a debt in brackets, and write zero as a dash
-        text = re.sub(r"^\((.*)\)$", r"-\1", "0" if money[2] == "-" else money[1] + money[2])
+    if re.fullmatch(rf"[{CURRENCIES}] *-|- *[{CURRENCIES}]", text):  # as accountants write zero
+        return 0.0
+    text, signs = re.subn(MONEY, r"\1\2\3\4", text)
+    if signs:  # and a debt
+        text = re.sub(r"^\((.*)\)$", r"-\1", text)
     numeral = text.removesuffix("%").rstrip()
     if not re.fullmatch(NUMERAL[mark], numeral):
         return np.inf
-    numeral = re.sub(f"[^-+0-9e{mark}]", "", numeral).replace(",", ".")
-    if text.endswith("%") and np.isfinite(float(numeral)):
-        return float(Decimal(repr(float(numeral))) / 100)
-    return float(numeral)
+    digits, _, power = re.sub(f"[^-+0-9e{mark}]", "", numeral).replace(",", ".").partition("e")
+    if text.endswith("%"):  # dividing by 100 would round twice
+        power = str(int(power[:9] or 0) - 2)
+    return float(f"{digits}e{power or 0}")
 
 
 def cell_time(text: str, order: str) -> np.datetime64 | None:
@@ -102,8 +105,9 @@ def cell_time(text: str, order: str) -> np.datetime64 | None:
 def category_key(text: str) -> str:
     """What `text` is compared by. A missing value turns a column's 6 into 6.0, and True into 1."""
     text = cell_text(text)
-    whole = re.fullmatch(r"(-?[0-9]+)\.0", text)
-    return whole[1] if whole else TRUTH.get(text.lower(), text)
+    if text.endswith(".0") and text[:-2].removeprefix("-").isdecimal():
+        return text[:-2]
+    return TRUTH.get(text.lower(), text)
 
 
 def as_array(column: Any) -> np.ndarray:
@@ -116,12 +120,13 @@ def as_array(column: Any) -> np.ndarray:
 
 def distinct_texts(column: Any) -> tuple[list[str], np.ndarray]:
     """The different cells of `column` as text, and each row's place among them."""
-    places: dict[str, int] = {}
     array = as_array(column)
-    cells = array.tolist() if array.dtype.kind in "OTiub" else array
-    texts = [cell if type(cell) is str else cell_text(cell) for cell in cells]
-    rows = [places.setdefault(text, len(places)) for text in texts]
-    return [cell_text(text) for text in places], np.array(rows, int)
+    texts = array.tolist() if array.dtype.kind in "OTiub" else list(array)
+    if array.dtype.kind != "T":
+        texts = [cell if type(cell) is str else cell_text(cell) for cell in texts]
+    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    rows = np.fromiter(map(places.__getitem__, texts), int, len(texts))
+    return [cell_text(text) for text in places], rows
 
 
 def refusal(table: Any, name: str, bad: np.ndarray, complaint: str) -> ValueError:
