@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bpnumba.cli.common import new_command
+from bpnumba.cli.model_options import add_model_options, load_model
 from bpnumba.cli.reading import add_reading_options, read_table
 from bpnumba.cli.saving import say
 
@@ -14,21 +15,20 @@ def add_command(commands: Any) -> None:
     """Add `predict` to the parser's `commands`."""
     about = "print a table as CSV, with a model's predictions added"
     parser = new_command(commands, predict, about)
-    parser.add_argument("model", type=Path, metavar="MODEL.json")
+    add_model_options(parser)
     parser.add_argument("file", type=Path, help="CSV, TSV or .xlsx; columns are found by name")
+    parser.add_argument("--probabilities", action="store_true", help="add each class's")
     add_reading_options(parser.add_argument_group("reading the table"))
 
 
 def predict(arguments: Namespace) -> None:
     """Print the table that `arguments` name, with their model's predictions."""
-    from bpnumba.model import Model
-
-    model = Model.load(arguments.model)
+    model = load_model(arguments)
     table = read_table(arguments.file, arguments)
     from bpnumba.cli import table_predict
 
     try:
-        added = table_predict.predictions(model, table)
+        added = table_predict.predictions(model, table, arguments.probabilities)
     finally:  # how the file was read may explain a refusal
         for note in dict.fromkeys(table.notes):
             say(note)

@@ -9,13 +9,12 @@ import polars as pl
 
 from bpnumba.errors import InputError
 from bpnumba.inputs import kind_of, read_inputs, read_places
-from bpnumba.model import Model
+from bpnumba.model import UNDEFINED, Model
 from bpnumba.readers.columns import Column
 from bpnumba.readers.tables import Table
 from bpnumba.support.cells import NUMERAL, category_key, cell_text, distinct_texts
 from bpnumba.support.escaping import for_spreadsheet
 
-DISCRETE = ("circuit", "term")
 NAMES_SHOWN = 20
 BATCH_CELLS = 1 << 20  # that are written at once
 
@@ -55,7 +54,7 @@ def _column(name: str, model: Model, table: Table) -> np.ndarray:
     """The model's column `name`, read as the model reads it, with a note on what is missing."""
     found = _find(name, model, table)
     entries = [entry for entry in model.inputs if name in entry.columns]
-    if model.kind in DISCRETE:
+    if not model.instructions.is_arithmetic:
         texts = table.text(found)
         unknown = _unknown(texts, list(model.labels))
         if unknown.any():
@@ -79,25 +78,31 @@ def _inputs(model: Model, table: Table) -> dict[int, np.ndarray]:
     """The values of each input that `model` uses."""
     columns = {name: _column(name, model, table) for name in model.columns}
     entries = [model.inputs[i] for i in model.used]
-    if model.kind not in DISCRETE:
+    if model.instructions.is_arithmetic:
         return dict(zip(model.used, read_inputs(entries, columns)))
     places = [read_places(entry.column, columns, model.labels) for entry in entries]
     return dict(zip(model.used, places))
 
 
-def predictions(model: Model, table: Table) -> dict[str, np.ndarray]:
-    """The columns that `model` adds to `table`, whose notes are told what is missing."""
-    values = _inputs(model, table)
-    complete = np.ones(len(table.rows), bool)
-    for each in values.values():
-        complete &= ~np.isnan(each)
-    results = model.evaluate(values, len(complete))
-    if model.kind in ("rule", "scores"):
-        results = model.classes(np.nan_to_num(results))[None]
-    if model.labels:
-        results = np.array(model.labels)[results]
-    blank = "" if model.labels else np.nan
-    return {f"predicted_{n}": np.where(complete, r, blank) for n, r in zip(model.outputs, results)}
+def predictions(model: Model, table: Table, probabilities: bool) -> dict[str, np.ndarray]:
+    """The columns that `model` adds to `table`, with each class's if `probabilities` is set.
+
+    The table's notes are told of the rows that get nothing.
+    """
+    chances: dict[str, np.ndarray] = {}
+    predicted: dict[str, np.ndarray] = {}
+    for part in model.parts:
+        outcome = part.outcome(_inputs(part, table), len(table.rows))
+        if outcome.undefined.any():
+            first = table.rows[outcome.undefined.argmax()]
+            count = f"({outcome.undefined.sum():,} in all)"
+            table.notes.append(f"no {part.outputs[0]!r} for row {first} {count}: {UNDEFINED}")
+        prefix = f"probability_{part.outputs[0]}_" if model.targets else "probability_"
+        chances |= {prefix + label: column for label, column in outcome.probabilities.items()}
+        predicted |= {f"predicted_{name}": column for name, column in outcome.predictions.items()}
+    if probabilities and not chances:
+        raise InputError("--probabilities needs a model of classes, and this is none")
+    return chances | predicted if probabilities else predicted
 
 
 def _inert(texts: pl.Series) -> pl.Series:
@@ -121,7 +126,7 @@ def _passed_through(column: Column) -> pl.Series:
     """The cells as they were, unless the model read them with a decimal comma."""
     if column.mark == ",":
         return _series(column.numbers()).cast(pl.String).str.strip_suffix(".0")
-    return _inert(column.typed)
+    return _inert(column.typed).replace("", None)
 
 
 def write(table: Table, added: Mapping[str, np.ndarray], out: TextIO) -> None:

@@ -17,6 +17,8 @@ from bpnumba.readers.options import Options
 from bpnumba.support import cells as cell
 
 OTHER_MARK = {".": ",", ",": "."}
+SIGN_OR_DIGIT = r"[[\p{N}\p{P}\p{S}\sde]--[:/]]"
+SCALES = {"%": "percentages: 50% is read as 0.5", ":": "h:mm:ss, which is read as seconds"}
 ISO_TIMES = ("%F", "%F %T%.f", "%FT%T%.f", "%F %T%.f%#z", "%FT%T%.f%#z", "%F %R")
 NO_VALUE = [*cell.SPREADSHEET_ERRORS.split(), "<na>"]  # no one types these as a label
 WITH_UNIT = r"[-+]?[0-9][0-9.,]* ?([a-zA-Zµμ°Ω][a-zA-ZΩ/²³]{0,7})"
@@ -26,7 +28,7 @@ MOST_UNITS = 3  # more words after numbers are rather addresses or the like
 def numbers_with(texts: pl.Series, mark: str) -> np.ndarray:
     """What `cell_number` gives for each of the stripped `texts`, with the decimal `mark`."""
     bare = texts
-    if texts.str.contains(f"[{cell.CURRENCIES}]").any():
+    if texts.str.contains(f"(?i){cell.CURRENCY}").any():
         bare = texts.str.replace_all(cell.MONEY, "${1}${2}${3}${4}")
     valid = bare.str.contains(f"^{cell.NUMERAL[mark]}$").fill_null(False)
     values = np.where(texts.is_null().to_numpy(), np.nan, np.inf)
@@ -34,7 +36,8 @@ def numbers_with(texts: pl.Series, mark: str) -> np.ndarray:
     values[valid.to_numpy()] = numerals.str.replace(",", ".").cast(pl.Float64).to_numpy()
     rest = texts.filter(~valid).drop_nulls()
     known = rest.str.to_lowercase().is_in([*cell.MISSING_WORDS, *cell.TRUTH])
-    signs = rest.str.contains(r"^[[\p{N}\p{P}\p{S}\sdeDE]--[:/]]+$")
+    no_letters = f"(?i)^(?:{cell.CURRENCY}|{SIGN_OR_DIGIT})+$|^{cell.DURATION}$"
+    signs = rest.str.contains(no_letters)
     signs &= bare.filter(~valid).drop_nulls().str.contains("[^-+0-9.,eE ']")
     dressed = rest.filter(known | signs).unique()
     if len(dressed):
@@ -96,7 +99,12 @@ class Column:
     def texts(self) -> pl.Series:
         """The cells without padding; null where empty, or a word that the user calls missing."""
         blanks = ["", *self.context.options.missing]
-        return self.typed.str.strip_chars().replace(blanks, None)
+        texts = self.typed.str.strip_chars().replace(blanks, None)
+        codes = pl.Series(blanks).cast(pl.Float64, strict=False).drop_nulls().drop_nans()
+        if codes.is_empty():
+            return texts
+        values = texts.str.replace(r"[.,]0{1,2}$", "").cast(pl.Float64, strict=False)
+        return texts.set(values.is_in(codes.to_list()).fill_null(False), None)  # -999.00 is -999
 
     def text(self) -> np.ndarray:
         """The cells as text, empty where missing."""
@@ -116,6 +124,14 @@ class Column:
             self.context.notes.append(
                 f"{self._holds(unsure & ~missing)}, which is a class like any other; --missing "
                 "names a word that stands for no value"
+            )
+        finite = np.isfinite(readings[0])
+        if (
+            len(np.unique(readings[0][finite]))
+            < self.texts.filter(finite).str.to_lowercase().n_unique()
+        ):
+            self.context.notes.append(
+                f"column {self.name!r} spells one number in two ways, which are two classes"
             )
         for truth in cell.TRUTH:  # TRUE and true are one class
             same = self._has(f"(?i)^{truth}$")
@@ -214,16 +230,16 @@ class Column:
 
     def _check_signs(self, nonzero: np.ndarray) -> None:
         """Numbers in two currencies, or with and without a percent sign, are on no one scale."""
-        signs = self.texts.str.extract(f"([%％{cell.CURRENCIES}])")
+        signs = self.texts.str.replace("％", "%").str.extract(f"(?i)([%:]|{cell.CURRENCY})")
         kinds = signs.drop_nulls().unique(maintain_order=True).to_list()
         if not kinds:
             return
         first = (signs == kinds[0]).fill_null(False).to_numpy()
         others = signs.is_not_null().to_numpy() & ~first
-        if kinds[0] in "%％":
+        if kinds[0] in SCALES:
             stored = False if self.stored_numbers is None else self.stored_numbers.to_numpy()
             others |= nonzero & ~(first | stored)
-            self.context.notes.append(f"column {self.name!r} holds percentages: 50% is read as 0.5")
+            self.context.notes.append(f"column {self.name!r} holds {SCALES[kinds[0]]}")
         if others.any():
             raise InputError(
                 f"{self._holds(first)}, but {self._holds(others)}; give the column one unit"
@@ -256,7 +272,7 @@ class Column:
                 f"{self._holds(differ)}, which is {point[row]:g} with a decimal point and "
                 f"{comma[row]:g} with a decimal comma; give --decimal point or --decimal comma"
             )
-        if "," in shown or "," in self.texts[row]:
+        if "," in shown or "," in self.texts[row] or (separator != "," and not shown):
             self.context.notes.append(
                 f"{self._holds(differ)}, read as {self._readings[mark][row]:g}; --decimal names "
                 "the decimal mark"

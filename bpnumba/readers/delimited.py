@@ -38,14 +38,20 @@ def read(file: io.BytesIO, options: Options, notes: list[str]) -> Grid:
         content = re.sub(rb"\r+\n|\r", b"\n", content)
     if not re.search(rb"\S", content):
         raise InputError("the file is empty")
-    starts = range(0, len(content) - MAX_LINE + 1, MAX_LINE)
-    if any(content.find(b"\n", start, start + MAX_LINE) < 0 for start in starts):
-        raise InputError(f"a line is over the limit of {MAX_LINE:,} characters")
+    _check_lines(content)
     head = [line.decode().replace("\r", "") for line in islice(io.BytesIO(content), SAMPLE_LINES)]
     separator = _separator(head, options.separator)
     if separator in (WORD, PHRASE):
         return _aligned(content, separator)
     return _separated(content, head, separator)
+
+
+def _check_lines(content: bytes) -> None:
+    """A line over the limit must cross one of these places."""
+    for place in range(0, len(content), MAX_LINE):
+        start = content.rfind(b"\n", 0, place) + 1
+        if len(content) - start > MAX_LINE and content.find(b"\n", start, start + MAX_LINE + 1) < 0:
+            raise InputError(f"a line is over the limit of {MAX_LINE:,} bytes")
 
 
 def _separator(head: list[str], named: str | None) -> str | None:
@@ -101,7 +107,7 @@ def _merit(lines: list[str], separator: str) -> float:
 
 def _separated(content: bytes, head: list[str], separator: str | None) -> Grid:
     delimiter = separator or "\x1f"  # which no text holds
-    lengths = [len(row) for row in csv.reader(head, delimiter=delimiter, skipinitialspace=True)]
+    lengths = [len(row) for row in islice(_rows(content, delimiter), SAMPLE_LINES)]
     lines = content.count(b"\n")
     # Polars is quick, but it knows only quotes that enclose a whole cell, and names no faulty row.
     spaced_quotes = b'"' in content and f'{delimiter} "'.encode() in content

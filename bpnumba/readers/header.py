@@ -23,7 +23,8 @@ LEAST_AXIS = 100  # years and wavelengths are at least this
 SYMBOL = (
     r"([pnuµμmcdhkMG]?(m|s|g|A|K|N|J|W|V|C|F|H|T|L|l|S|M|Pa|Hz|eV|Wh|Ah|mol|bar|rad|cal|Ω|[oO]hm)"
     r"|h|d|hr|min|sec|yr|in|ft|lbs?|oz|psi|atm|deg|degC|rpm|mph|pp[mb]|dB|a\.?u\.?|USD|EUR|GBP|1"
-    r"|(second|minute|hour|day|year|count|unit|volt|meter|metre|degree|gram)s?|kelvin|percent"
+    r"|(?i:(milli|centi|kilo)?(second|minute|hour|day|year|count|unit|volt|amp|ampere|meter|metre"
+    r"|liter|litre|degree|gram|newton|joule|watt|pascal|dollar|euro)s?|kelvin|celsius|percent)"
     r"|° ?[CF]?|[%‰$€£Å℃])(\^?-?\d|[⁻¹²³]+)?"
 )
 # A unit, anything in brackets, or a rule under the names.
@@ -74,8 +75,10 @@ class Body:
         self.rows += _texts(grid, rows[1 : count + 1])
 
     def is_wide(self, row: list[str]) -> bool:
-        """Whether `row` fills most columns, as a title does not."""
-        return 2 * sum(bool(row[i]) for i in self.used) > len(self.used)
+        """Whether `row` fills most columns, or all but a row index, as a title does not."""
+        filled = {i for i in self.used if row[i]}
+        is_series = len(self.used) == 2 and filled == {max(self.used)}
+        return is_series or 2 * len(filled) > len(self.used)
 
     def values(self, row: list[str]) -> list[int]:
         """The columns of numbers or dates in which `row` has one too."""
@@ -83,7 +86,8 @@ class Body:
 
     def strays(self, row: list[str]) -> int:
         """How many cells of `row` are out of place in a column of numbers or dates."""
-        return sum(kind_of(row[i]) not in (None, wanted) for i, wanted in self.measured.items())
+        kinds = {i: "word" if row[i] == "Na" else kind_of(row[i]) for i in self.measured}  # sodium
+        return sum(kind not in (None, self.measured[i]) for i, kind in kinds.items())
 
     def recurs(self, row: list[str]) -> bool:
         """Whether `row` has text, and all of it is found in the same columns of other rows."""
@@ -122,6 +126,7 @@ def _shown(index: int, row: list[str]) -> str:
     return f"row {index + 1} ({', '.join(filter(None, row))[:50]})"
 
 
+@np.errstate(all="ignore")  # cells may be huge or infinite
 def find_header(grid: Grid, rows: np.ndarray, given: int | None, notes: list[str]) -> Header:
     """The header among the `rows` of `grid` that hold anything.
 
@@ -139,14 +144,7 @@ def find_header(grid: Grid, rows: np.ndarray, given: int | None, notes: list[str
         raise InputError(f"row {given} is empty, so it cannot be the --header")
     index = given - 1 if given else _find_names(head, body)
     if index is None:
-        sound = (i for i, row in head.items() if not is_hashed(row[0]) or not body.strays(row))
-        start = next((i for i in sound if body.values(head[i])), int(plain[0]))
-        _note_title(head, start, notes)
-        notes.append(
-            f"{_shown(start, head[start])} holds data, not names, so columns are named by place; "
-            f"--header {start + 1} takes it for names"
-        )
-        return _nameless(grid, body, start)
+        return _nameless(grid, body, _start_without_names(head, body, notes))
     _note_title(head, index, notes)
     names = head[index]
     width = grid.lengths[index] if index < len(grid.lengths) else len(names)
@@ -185,6 +183,23 @@ def _nameless(grid: Grid, body: Body, start: int) -> Header:
     return Header(names, start, width, set(body.measured))
 
 
+def _start_without_names(head: dict[int, list[str]], body: Body, notes: list[str]) -> int:
+    plain = [i for i, row in head.items() if not is_hashed(row[0]) or not body.strays(row)]
+    start = next((i for i in plain if body.values(head[i]) or body.recurs(head[i])), max(head))
+    above = head.get(start - 1, [""])
+    if not is_hashed(above[0]) and sum(map(bool, above)) > 1:
+        raise InputError(
+            f"{_shown(start - 1, above)} has too few names for {_shown(start, head[start])}; put "
+            "quotes around a cell that holds the separator, or give --header or --skip-row"
+        )
+    _note_title(head, start, notes)
+    notes.append(
+        f"{_shown(start, head[start])} holds data, not names, so columns are named by place; "
+        f"--header {start + 1} takes it for names"
+    )
+    return start
+
+
 def _note_title(head: dict[int, list[str]], index: int, notes: list[str]) -> None:
     if any(i < index and not is_hashed(row[0]) for i, row in head.items()):
         notes.append(f"skipped the rows above row {index + 1}, as a title; --header names a row")
@@ -203,11 +218,11 @@ def _find_names(head: dict[int, list[str]], body: Body) -> int | None:
     last = max(head)
     if len(worded) > 1 and last in worded and body.recurs(head[last]):
         del worded[last]
-    if comments and all(i == comments[-1] + 1 and _has_units(row) for i, row in worded.items()):
+    bracketed = (cell[0] in "([" for row in worded.values() for cell in row if cell)
+    if comments and all(bracketed):  # as names are not, but units under them may be
         lowest = comments[-1]
-        if not worded or re.search(r"[(\[]|\w\w", "".join(head[lowest + 1])):
-            units = _has_units(_names_in_comment(head[lowest], body) or [])
-            return lowest - 1 if units and lowest - 1 in comments else lowest
+        units = _has_units(_names_in_comment(head[lowest], body) or [])
+        return lowest - 1 if units and lowest - 1 in comments else lowest
     unnamed = all(map(body.values, worded.values()))
     if unnamed and last in wide.keys() - worded and _numbers_are_names(last, head[last], body):
         return last

@@ -13,7 +13,7 @@ from bpnumba.errors import InputError
 from bpnumba.readers.columns import numbers_with
 
 TOTAL = (
-    "((grand|sub)[- ]?)?(totals?|sums?|overall|gesamt(summe)?|insgesamt|(zwischen)?summe|somme"
+    "((grand|sub)[- ]?)?(totals?|sums?|overall|all|gesamt(summe)?|insgesamt|(zwischen)?summe|somme"
     "|totaal|totale[ns]?|suma|summa|soma|razem|итого|всего|合計|合计|总计|小計|합계|σ)"
 )
 MEAN = "(mean|average|avg|mittelwert|durchschnitt|moyenne)"
@@ -108,13 +108,19 @@ class _Summaries:
         block = [row for row in sorted(self.labels) if row > last_plain]
         block = [row for row in block if words.count(self.labels[row]) == 1]
         long = len(self.cells) > EDGE
-        means = [row for row in block if long and _is(MEAN, self.labels[row])]
-        if set(block) & set(totals) or any(self.adds_up(r, self.plain, True).any() for r in means):
+        if set(block) & set(totals) or any(map(self.is_mean, block)):
             return sorted({*totals, *block})
         for row in block:
             if _is(TOTAL, self.labels[row]) or (long and _is(STATISTIC, self.labels[row])):
                 raise self.doubt(row, f"is labelled {self.labels[row]!r}")
         return totals
+
+    def is_mean(self, row: int) -> bool:
+        """Whether `row` is labelled as the mean of the others, and is that."""
+        filled = ~np.isnan(self.numbers[row])
+        means = self.adds_up(row, self.plain, mean=True)
+        mostly = bool(means.any() and 2 * means.sum() >= filled.sum())
+        return mostly and _is(MEAN, self.labels[row])
 
     def is_unlabelled(self, row: int) -> bool:
         """Whether the numbers alone show `row` to be a total."""
@@ -127,9 +133,14 @@ class _Summaries:
         flat = _numbers(pl.concat([sample[:, column] for column in self.measured]))
         sizes = np.nan_to_num(np.abs(flat)).reshape(len(self.measured), -1)
         towers = sizes[:, 0] / DOMINANCE > sizes[:, 1:].max(axis=1)
-        if not towers.any():
+        # A total often leaves empty a cell that every other row fills.
+        first = sample[:, 0].str.strip_chars().fill_null("") == ""
+        has_gap = first[0] and not first[1:].any()
+        if not towers.any() and not has_gap:
             return False
         sums = self.adds_up(row, others)
+        if has_gap and 2 * sums.sum() > np.sum(~np.isnan(self.numbers[row])):
+            return True
         largest = np.nan_to_num(np.abs(self.numbers[others])).max(axis=0)
         towers = sums & (np.abs(self.numbers[row]) / DOMINANCE > largest)
         if not towers.any():

@@ -14,16 +14,23 @@ import numpy as np
 SPREADSHEET_ERRORS = "#n/a #div/0! #value! #ref! #num! #name? #null! #spill! #calc!"
 MISSING_WORDS = {"", *f"na n/a nan -nan nat <na> null none ? - -- . {SPREADSHEET_ERRORS}".split()}
 TRUTH = {"false": "0", "true": "1"}
-CURRENCIES = "$\N{EURO SIGN}\N{POUND SIGN}\N{YEN SIGN}\N{INDIAN RUPEE SIGN}\N{WON SIGN}"
-# A currency's sign before or after a number; the groups are what stands around it.
-MONEY = rf"^([-+(]?)[{CURRENCIES}] *([-+(]?[0-9.])|([0-9]) ?[{CURRENCIES}](\)?)$"
+CURRENCY = (
+    r"(?:[a-z]{0,2}\$|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|kr\.?|"
+    "z\u0142|[\xa3\xa5\u0e3f\u20a0-\u20bf\uffe5])"  # the zloty, pound, yen, baht, euro and others
+)
+# A currency before or after a number; the groups are what stands around it.
+MONEY = rf"(?i)^([-+(]?){CURRENCY} *([-+(]?[0-9.])|([0-9]) ?{CURRENCY}(\)?)$"
+DURATION = r"(?:([0-9]{1,9}) days?,? )?([0-9]{1,9}):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)"
 # A number with each decimal mark. The other mark, a space or an apostrophe may group thousands.
 NUMERAL = {
     mark: rf"[-+]?(([0-9]+|[1-9][0-9]{{0,2}}({other}[0-9]{{2}})*([{other} '][0-9]{{3}})+)"
     rf"(\{mark}[0-9]*)?|\{mark}[0-9]+)([eE][-+]?[0-9]+)?"
     for mark, other in ((".", ","), (",", r"\."))
 }
-PLAIN_SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}\u2019", "---'")
+# Dashes, a curled apostrophe, spaces of other widths, and full-width digits and signs.
+PLAIN_SIGNS = str.maketrans("\u2212\u2013\u2014\u2019\xa0\u2009\u202f", "---'   ") | {
+    code + 0xFEE0: code for code in range(ord("!"), ord("9") + 1)
+}
 MONTHS = "january february march april may june july august september october november december"
 DATE = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -45,11 +52,14 @@ def cell_text(cell: Any) -> str:
 
 def cell_number(text: str, mark: str) -> float:
     """The number in `text`, given its decimal `mark`: NaN if missing, infinite if it is none."""
-    text = unicodedata.normalize("NFKC", text).translate(PLAIN_SIGNS).strip().lower()
+    text = text.translate(PLAIN_SIGNS).strip().lower()
     if text in MISSING_WORDS:
         return np.nan
+    if duration := re.fullmatch(DURATION, text):
+        days, hours, minutes, seconds = map(float, duration.groups("0"))
+        return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
     text = re.sub(r"(?<=[0-9])d(?=[-+][0-9]+$)", "e", TRUTH.get(text, text))  # Fortran's exponent
-    if re.fullmatch(rf"[{CURRENCIES}] *-|- *[{CURRENCIES}]", text):  # as accountants write zero
+    if re.fullmatch(f"{CURRENCY} *-|- *{CURRENCY}", text):  # as accountants write zero
         return 0.0
     text, signs = re.subn(MONEY, r"\1\2\3\4", text)
     if signs:  # and a debt

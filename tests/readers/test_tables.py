@@ -103,6 +103,8 @@ REFUSED = {
     'x,y\n"2,125","1,5"\n"3,500","2,5"\n': "holds '2,125'",
     "x\n2,125\n3,500\n": "row 2 of column 'x' holds '2,125'",
     "a;b\n1;1.5\n2;2,5\n": "'1.5', but row 3 of column 'b' holds '2,5'",
+    "x,y\n1,5,2,5\n2,5,3,5\n": "row 1 .x, y. has too few names",
+    "a,b\n1,10²\n2,5\n3,7\n": "holds '10²'",
     "a,b\n1,$5\n2,€5\n": "one unit",
     "a,b\n1,5%\n2,7\n": "'5%', but row 3",
     "a,b\n" + "".join(f"{i},{i} kg\n" for i in range(20)): "'0 kg', a number with a unit",
@@ -184,7 +186,15 @@ def test_bad_files(read, content):
         ("x\n1 234\n2 500\n", {}, [1234, 2500]),
         ("x\nNew York\nSan Juan\nLund\n", {}, ["New York", "San Juan", "Lund"]),
         ("x,y\n25%,1\n7.1 %,2\n0,3\n", {}, [0.25, 0.071, 0]),
-        ("x,y\n1,1\n-999,2\n", {"missing": ["-999"]}, [1, NAN]),
+        ("x,y\n1,1\n-999.0,2\n", {"missing": ["-999"]}, [1, NAN]),
+        ("x,y\nUSD 5,1\n(USD 6),2\n", {}, [5, -6]),
+        ("x;y\n5,50 kr;1\n1 200 kr;2\n", {}, [5.5, 1200]),
+        ("x,y\n0:01:30,1\n10:00:00.5,2\n", {}, [90, 36000.5]),
+        ("x,y\n１２．５,1\n", {}, [12.5]),
+        (",x\n0,1.5\n1,2.5\n", {}, [1.5, 2.5]),
+        ("# run seven\nx,m\n1,2\n", {}, [1]),
+        ("id,x\na,1\nb,2\nc,3\n,6\n", {}, [1, 2, 3]),
+        ("id,x\na,1\nb,2\nc,6\nAverage,3\n", {}, [1, 2, 6]),
         ("x,y\n1.1,1\n1.10,2\n", {"categories": ["X"]}, ["1.1", "1.10"]),
         ("x,y\n1,1\noops,2\n3,3\n", {"skip_row": [3]}, [1, 3]),
         ("Author,Bob\nx,y\n1,2\n", {"header": 2}, [1]),
@@ -339,7 +349,7 @@ def test_missing_numbers_are_nan(read):
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
-@given(st.lists(st.text("0011223.,,.-+e '%$()−", min_size=1, max_size=9), min_size=30))
+@given(st.lists(st.text("0011223.,,.-+e '%$()−:kr", min_size=1, max_size=9), min_size=30))
 def test_numbers_in_bulk_are_those_of_single_cells(texts):
     texts = [text.strip() or "0" for text in texts]
     for mark in ".,":
