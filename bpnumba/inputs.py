@@ -217,15 +217,19 @@ def choose_inputs(
 
     `classes` says whether the target is one of classes. What users should know is added to `notes`.
     """
-    text_columns = sum(column.dtype.kind not in "fM" for column in columns.values())
-    most = min(MAX_CATEGORIES, max(MAX_TESTS // max(text_columns, 1), 2))
+    texts = {name: column for name, column in columns.items() if column.dtype.kind not in "fM"}
+    counts = {name: _count_categories(name, column, notes) for name, column in texts.items()}
+    sizes = np.array([len(each) for each in counts.values()], int)
+    most = MAX_CATEGORIES
+    while most > 2 and np.minimum(sizes, most).sum() > MAX_TESTS:
+        most -= 1
     inputs = []
     alike = defaultdict(list)  # the columns that have each set of categories
     for name, column in columns.items():
-        if column.dtype.kind in "fM":
+        if name not in texts:
             inputs += _measured_input(name, column, notes)
             continue
-        categories = _common_categories(name, column, most, notes)
+        categories = _commonest(name, counts[name], most, notes)
         inputs += [Input(name, equals=text) for text in categories]
         if classes and len(categories) > 2:  # as in "the colour shown is the colour ordered"
             alike[tuple(categories)].append(name)
@@ -270,29 +274,32 @@ def _time_input(name: str, times: np.ndarray) -> Input:
     return Input(name, since=str(origin if unit == "days" else origin.astype("M8[s]")), unit=unit)
 
 
-def _common_categories(name: str, column: np.ndarray, most: int, notes: list[str]) -> list[str]:
-    """The `most` commonest categories of a text column, in order; none if it holds free text."""
+def _count_categories(name: str, column: np.ndarray, notes: list[str]) -> Counter[str]:
+    """The rows of each category of a text column; no category if it holds free text."""
     found = Counter(column.tolist())
     empty = found.pop("", 0)
+    counts: Counter[str] = Counter()
     if not found:
         notes.append(f"left out column {name!r}, which is empty")
-        return []
-    if len(found) > max((len(column) - empty) / 2, FEW):
+    elif len(found) > max((len(column) - empty) / 2, FEW):
         example = min(found)[:40]
         notes.append(
             f"left out column {name!r}: it is text, such as {example!r}, that differs in most rows"
         )
-        return []
-    spellings: dict[str, str] = {}  # the first of each category
-    counts: Counter[str] = Counter()
-    for text, count in found.items():
-        counts[spellings.setdefault(cells.category_key(text), text)] += count
-    if empty:
-        notes.append(f"column {name!r} lacks {empty:,} of its values, which match no category")
-    note = f"column {name!r} is text with {len(counts)} categories"
-    if len(counts) > most:
-        note += f", of which the {most} commonest are used"
-    notes.append(note)
+    else:
+        spellings: dict[str, str] = {}  # the first of each category
+        for text, count in found.items():
+            counts[spellings.setdefault(cells.category_key(text), text)] += count
+        if empty:
+            notes.append(f"column {name!r} lacks {empty:,} of its values, which match no category")
+    return counts
+
+
+def _commonest(name: str, counts: Counter[str], most: int, notes: list[str]) -> list[str]:
+    """The `most` commonest categories, in order."""
+    if counts:
+        rest = f", of which the {most} commonest are used" if len(counts) > most else ""
+        notes.append(f"column {name!r} is text with {len(counts)} categories{rest}")
     return sorted(sorted(counts, key=lambda text: (-counts[text], text))[:most])
 
 
