@@ -4,8 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from bpnumba.instructions import ATOM, PRODUCT, SIGN, SUM, Instruction
 
+LONG_NUMBER = 1e7  # from here on, a power of ten stands for trailing zeros
 SLOT = re.compile(r"\b[abcABC]\b")
 
 
@@ -18,7 +21,11 @@ class Phrase(NamedTuple):
 
 def number_phrase(number: float, digits: int | None = None) -> Phrase:
     """A `number` in full, or to so many significant `digits`."""
-    text = repr(float(number)).removesuffix(".0") if digits is None else f"{number:.{digits}g}"
+    text = repr(float(number)).removesuffix(".0")
+    if digits is not None:
+        text = f"{number:.{digits}g}"
+    elif abs(number) >= LONG_NUMBER:
+        text = min(text, np.format_float_scientific(number, trim="-"), key=len)
     return Phrase(text, SIGN if text.startswith("-") else ATOM)
 
 
