@@ -2,6 +2,7 @@
 
 import copy
 import html
+import warnings
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -254,6 +255,7 @@ class BPRegressor(RegressorMixin, _Estimator):
         if result.rival:
             better = text(result.rival, brief=True)
             self.notes_.append(f"the search found a clearly better formula: {better}")
+            warnings.warn(self.notes_[-1], stacklevel=4)
 
     @property
     def constants_(self) -> dict[str, Constant]:

@@ -182,8 +182,19 @@ def test_a_given_formula_gets_the_constants_and_errors_of_least_squares():
     assert pickle.loads(pickle.dumps(fitted)).constants_ == fitted.constants_
 
 
+def test_found_constants_rest_on_all_the_rows():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(1, 5, 50_000)
+    y = 2.345 * x + rng.normal(size=len(x))
+    fitted = BPRegressor(max_size=3, instructions="*", noise="absolute", **QUICK).fit(x[:, None], y)
+    value, error = fitted.constants_["c1"]
+    assert error == pytest.approx((x @ x) ** -0.5, 0.02)
+    assert value == pytest.approx(x @ y / (x @ x), abs=error)
+
+
 def test_a_wrong_formula_is_kept_and_a_better_one_named():
-    fitted = BPRegressor(formula="a*x1", **QUICK).fit(X, 2 * X[:, 0] + 1)
+    with pytest.warns(UserWarning, match="clearly better formula: y = .*x0"):
+        fitted = BPRegressor(formula="a*x1", **QUICK).fit(X, 2 * X[:, 0] + 1)
     assert list(fitted.constants_) == ["a"] and "clearly better" in fitted.notes_[-1]
 
 

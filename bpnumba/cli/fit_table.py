@@ -19,7 +19,14 @@ from bpnumba.settings import Settings, number
 MAX_HOLDOUT = 0.9
 
 
-def _roles(arguments: Namespace) -> Roles:
+def _left_sides(formulas: list[str], table: Table) -> list[str]:
+    """The targets that the formulas name, if each begins with a column and an equals sign."""
+    names = [each.partition("=")[0].strip(" `") for each in formulas if "=" in each]
+    return names if len(names) == len(formulas) and set(names) <= set(table.names) else []
+
+
+def _roles(table: Table, arguments: Namespace) -> Roles:
+    targets = arguments.target or _left_sides(arguments.formula, table)
     task = arguments.task
     holdout = None
     if arguments.formula or arguments.noise:
@@ -30,7 +37,7 @@ def _roles(arguments: Namespace) -> Roles:
         holdout = number("--holdout", arguments.holdout, 0.0, MAX_HOLDOUT)
     elif arguments.formula:  # whose constants are the result, and should rest on every row
         holdout = 0.0
-    return Roles(arguments.target, arguments.sigma, arguments.ignore, task, holdout)
+    return Roles(targets, arguments.sigma, arguments.ignore, task, holdout)
 
 
 def _class_weight(text: str | None) -> ClassWeight:
@@ -41,7 +48,7 @@ def _class_weight(text: str | None) -> ClassWeight:
 
 
 def _fits(table: Table, arguments: Namespace, settings: Settings) -> list[Fit]:
-    targets = examples_of(table, _roles(arguments), arguments.seed)
+    targets = examples_of(table, _roles(table, arguments), arguments.seed)
     if len(arguments.formula) not in (0, len(targets)):
         raise InputError(f"give one --formula for each of the {len(targets)} targets, in order")
     if arguments.class_weight and not any(each.target.labels for each in targets):

@@ -11,6 +11,7 @@ from bpnumba.notation import Phrase, call, encloses, filled, number_phrase
 from bpnumba.programs import Program
 from bpnumba.support.escaping import for_latex
 
+PI = Phrase(r"\pi")
 BRACKETS = r"\left({}\right)"
 
 
@@ -50,7 +51,7 @@ def _node(instruction: Instruction, arguments: list[Phrase]) -> Phrase:
 
 
 def _written(model: Model, program: Program, names: list[str]) -> str:
-    return Tidier(lambda i: Phrase(names[i]), _number, _node, model.guarded)(program).text
+    return Tidier(lambda i: Phrase(names[i]), _number, _node, PI, model.guarded)(program).text
 
 
 def _with_error(constant: Constant) -> str:

@@ -18,6 +18,7 @@ from bpnumba.programs import Program
 
 MAX_RULE_DEPTH = 100
 BRIEF_DIGITS = 6
+PI = Phrase("pi")
 OPPOSITES = {TOKEN["<"]: "a >= b", TOKEN["="]: "a != b"}
 
 
@@ -30,7 +31,8 @@ class _Writer:
     def phrase(self, program: Program) -> Phrase:
         constant = partial(number_phrase, digits=self.digits)
         node = partial(infix, protected=False)
-        return Tidier(lambda i: Phrase(self.names[i]), constant, node, self.model.guarded)(program)
+        tidier = Tidier(lambda i: Phrase(self.names[i]), constant, node, PI, self.model.guarded)
+        return tidier(program)
 
     def is_test(self, program: Program) -> bool:
         """Whether it is always 1 or 0."""

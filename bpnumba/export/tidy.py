@@ -4,6 +4,7 @@ Numbers lead their products, a quotient has one bar, repeated factors are powers
 to the sums, so that `x*x*-2 + 1/y*z` reads `z/y - 2*x^2`. Only the rounding could differ.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -29,11 +30,12 @@ Sum = list[Term]
 
 @dataclass(frozen=True)
 class Tidier:
-    """Writes programs tidily, in the language of its three callbacks, which are a fold's."""
+    """Writes programs tidily, in the language of a fold's three callbacks and of its `pi`."""
 
     variable: Callable[[int], Phrase]
     constant: Callable[[float], Phrase]
     node: Callable[[Instruction, list[Phrase]], Phrase]
+    pi: Phrase
     guarded: Collection[str] = ()  # instructions that are protected, and so obey no algebra
 
     def __call__(self, program: Program) -> Phrase:
@@ -82,7 +84,7 @@ class Tidier:
         return total
 
     def _term(self, term: Term, signed: bool) -> Phrase:
-        factors = [self.constant(number) for number in term.numbers]
+        factors = [self.pi if each == math.pi else self.constant(each) for each in term.numbers]
         for base, exponent in term.powers.items():
             power = base if exponent == 1 else self._apply("pow", base, self.constant(exponent))
             factors.append(power)

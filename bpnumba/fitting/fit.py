@@ -17,7 +17,7 @@ from bpnumba.fitting.class_weights import ClassWeight, class_weights
 from bpnumba.fitting.examples import Examples, is_truth_table, joined
 from bpnumba.fitting.instruction_sets import Named, default_instructions, instruction_set
 from bpnumba.guided_regression.given import clearly_better, fit_form
-from bpnumba.guided_regression.inference import Inference, infer
+from bpnumba.guided_regression.inference import Inference, infer, refit
 from bpnumba.kernels.clock import Clock
 from bpnumba.model import Estimate, Model
 from bpnumba.problems import Problem
@@ -175,6 +175,14 @@ class Fit:
         bound = max(self.request.max_size, min(sizes))
         return recommended(each for each, size in zip(candidates, sizes) if size <= bound)
 
+    def _refitted(self, candidate: Candidate) -> Candidate:
+        """With constants that rest on all the fitted rows, and not on the search's sample."""
+        if self.fitted.labels or not self.request.guided:
+            return candidate
+        with threadpool_limits(1):
+            program = refit(candidate.program, self.problem, self.request.noise)
+        return candidate._replace(program=program)
+
     def _plain(self, candidate: Candidate) -> Model:
         """Its model, with only the protections that the table's rows need."""
         model = self.framing.model(candidate.program)
@@ -207,7 +215,7 @@ class Fit:
         inference = self.given
         rival = None
         if self.fronts:
-            found = self._plain(self._recommended())
+            found = self._plain(self._refitted(self._recommended()))
             evidence = self._infer(found, self.fitted)
             found = _with_estimates(found, evidence)
             if self.given is None:

@@ -108,6 +108,11 @@ def test_measurements_keep_every_row_and_get_standard_errors(run):
     assert r"\pm" in run("export", "t.model.json", "--format", "latex")[1]
 
 
+def test_a_formula_can_name_its_target(run):
+    assert run("fit", "boards.csv", "--formula", "height = k*area/width", *QUICK)[0] == 0
+    assert Model.load("boards.model.json").constants["k"].value == pytest.approx(2)
+
+
 def test_a_users_instruction_goes_from_a_script_to_the_export(run, caplog):
     Path("mine.py").write_text(
         "import bpnumba\nsoft = bpnumba.instruction('soft', lambda a: a / (1 + abs(a)))\n"
