@@ -269,7 +269,7 @@ class BPRegressor(RegressorMixin, _Estimator):
         model = self.model_
         if self._is_many_numbers(X):
             out, plain = predictions(model.programs[0], self._matrix(X, reset=False))
-            if plain and np.isfinite(out).all():
+            if plain:
                 return out
         return model.predict(self._columns(X, reset=False))[model.outputs[0]]
 
@@ -277,8 +277,6 @@ class BPRegressor(RegressorMixin, _Estimator):
         """Whether X is large, and its columns are the model's inputs as they stand."""
         inputs = self.model_.inputs
         if getattr(X, "shape", (0,))[0] < MANY_ROWS or len(inputs) != self.n_features_in_:
-            return False
-        if any(each.guard or each.takes_magnitude for each in self.model_.used_instructions):
             return False
         dtypes = X.dtypes if hasattr(X, "dtypes") else [X.dtype]
         numbers = not any(entry.is_test or entry.since for entry in inputs)

@@ -17,6 +17,7 @@ from bpnumba.readers.tables import Table
 from bpnumba.settings import Settings, number
 
 MAX_HOLDOUT = 0.9
+MAX_NOTES = 50
 
 
 def _left_sides(formulas: list[str], table: Table) -> list[str]:
@@ -73,8 +74,11 @@ def _fits(table: Table, arguments: Namespace, settings: Settings) -> list[Fit]:
 
 
 def _say_notes(fits: list[Fit], arguments: Namespace) -> None:
-    for note in dict.fromkeys(note for fit in fits for note in fit.examples.notes):
+    notes = list(dict.fromkeys(note for fit in fits for note in fit.examples.notes))
+    for note in notes[:MAX_NOTES]:
         say(note)
+    if len(notes) > MAX_NOTES:
+        say(f"and {len(notes) - MAX_NOTES:,} more notes on columns")
     hint = "" if arguments.task or arguments.formula else "; --task overrides this"
     for target in (fit.examples.target for fit in fits):
         taken = f"{len(target.labels)} classes" if target.labels else "numbers"

@@ -258,8 +258,10 @@ def _check(examples: Examples, request: Request) -> None:
         raise InputError("a Push configuration cannot fit a table; use BPGPX, or `fit_push`")
     if request.guided:
         return
-    if examples.target.weights is not None or request.class_weight not in ("auto", "none", None):
-        raise InputError("the paper's configurations take no weights or error bars; use BPGPX")
+    target = examples.target
+    weighted = target.weights is not None or request.class_weight not in ("auto", "none", None)
+    if target.labels and weighted:
+        raise InputError("the paper's configurations take no weights for classes; use BPGPX")
     if request.formula is not None:
         raise InputError("the paper's configurations fit no constants; use BPGPX")
 

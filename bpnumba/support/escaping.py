@@ -23,19 +23,21 @@ def _printable(text: str) -> str:
 
 
 def for_latex(text: str) -> str:
+    """A `text` for LaTeX's text mode."""
     return _printable(text).translate(str.maketrans(LATEX))
 
 
 def for_markdown(text: str) -> str:
+    """A `text` for a line of Markdown, or a cell of its tables."""
     return re.sub(r"[\\|<*`&]|\](?=\()", r"\\\g<0>", _printable(text))
 
 
 def for_graphviz(text: str) -> str:
-    """A quoted string."""
+    """A `text` as a quoted string."""
     escaped = _printable(text).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
     return f'"{escaped}"'
 
 
 def for_spreadsheet(cells: str) -> list[str]:
-    """Each of some cells that NULs separate; one pass over them all is far quicker than many."""
+    """Each of some `cells` that NULs separate; one pass over them all is far quicker than many."""
     return FORMULA.sub("\0'", f"\0{cells}\0").split("\0")[1:-1]
