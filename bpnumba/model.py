@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bpnumba import protections
+from bpnumba import model_file, protections
 from bpnumba.errors import InputError
 from bpnumba.inputs import Input, read_inputs, read_places
 from bpnumba.instructions import (
@@ -24,6 +24,7 @@ from bpnumba.instructions import (
     arity_of,
     index_of,
 )
+from bpnumba.model_file import Estimate
 from bpnumba.programs import Program
 from bpnumba.support.files import write_atomically
 
@@ -38,14 +39,6 @@ class Constant(NamedTuple):
     """A fitted number and its standard error, which is inf if the rows do not determine it."""
 
     value: float
-    error: float
-
-
-class Estimate(NamedTuple):
-    """A named constant of a formula: the nodes that hold it, and its standard error."""
-
-    name: str
-    nodes: Sequence[int]
     error: float
 
 
@@ -286,16 +279,12 @@ class Model:
 
     def to_json(self) -> str:
         """The text of the model's file."""
-        from bpnumba import model_file  # which imports this module
-
         return model_file.to_text(model_file.stored(self))
 
     @classmethod
     def from_json(cls, text: str | bytes, instructions: Iterable[Instruction] = ()) -> "Model":
         """The model whose file holds `text`, given any of your own `instructions` that it names."""
-        from bpnumba import model_file
-
-        return model_file.parse(text, instructions)
+        return model_file.parse(cls, text, instructions)
 
     def save(self, path: str | Path) -> None:
         """Write the model's file at `path`."""
@@ -304,9 +293,7 @@ class Model:
     @classmethod
     def load(cls, path: str | Path, instructions: Iterable[Instruction] = ()) -> "Model":
         """The model at `path`, given any of your own `instructions` that it names."""
-        from bpnumba import model_file
-
-        return model_file.read(Path(path), instructions)
+        return model_file.read(cls, Path(path), instructions)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the file's text, so that later releases open it too."""

@@ -3,11 +3,11 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from bpnumba.instructions import (
     InstructionSet,
     operation,
 )
-from bpnumba.model import Estimate, Model, constant
 from bpnumba.problems import MAX_VALUES
 from bpnumba.programs import Program
 from bpnumba.protections import with_all_magnitudes
@@ -34,8 +33,17 @@ DISCRETE_KINDS = ("circuit", "term")
 OTHER_KINDS = {"program": "bpnumba.synthesis.model:ProgramModel"}
 # A file holds a user's instruction's results on these, so that a changed one is noticed.
 PROBES = ((0.37, 0.81, 0.55), (2.6, -1.3, 4.0), (-1.9, 3.2, -0.7), (41.0, 17.0, 0.0))
+Model = Any  # `bpnumba.model.Model`, which imports this module and passes in its class
 Stored = dict[str, Any]
 Supplied = Mapping[str, Instruction]
+
+
+class Estimate(NamedTuple):
+    """A named constant of a formula: the nodes that hold it, and its standard error."""
+
+    name: str
+    nodes: Sequence[int]
+    error: float
 
 
 class ChangedInstruction(InputError):
@@ -106,19 +114,19 @@ def _probes(instruction: Instruction) -> list[float | None]:
     return [_finite_or_none(instruction.at(*each[: instruction.arity])) for each in PROBES]
 
 
-def read(path: Path, instructions: Iterable[Instruction]) -> Model:
-    """The model in the file at `path`, given the user's own `instructions`."""
+def read(cls: type[Model], path: Path, instructions: Iterable[Instruction]) -> Model:
+    """The model of class `cls` in the file at `path`, given the user's own `instructions`."""
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     try:
         _require(len(content) <= MAX_BYTES, f"a model has at most {MAX_BYTES >> 20} MB")
-        return parse(content, instructions)
+        return parse(cls, content, instructions)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def parse(text: str | bytes, instructions: Iterable[Instruction]) -> Model:
-    """The model whose file holds `text`, given the user's own `instructions`."""
+def parse(cls: type[Model], text: str | bytes, instructions: Iterable[Instruction]) -> Model:
+    """The model of class `cls` whose file holds `text`, given the user's own `instructions`."""
     supplied = {each.name: each for each in instructions if isinstance(each, Instruction)}
     try:
         fields = json.loads(text)
@@ -128,11 +136,11 @@ def parse(text: str | bytes, instructions: Iterable[Instruction]) -> Model:
         if fields["kind"] in OTHER_KINDS:
             return resolve_name(OTHER_KINDS[fields["kind"]]).from_stored(fields)
         if version == 1:
-            model = _from_format_1(_model(fields, supplied))
+            model = _from_format_1(_model(cls, fields, supplied))
         elif fields["kind"] == "several":
-            model = _several(fields, supplied)
+            model = _several(cls, fields, supplied)
         else:
-            model = _model(fields, supplied)
+            model = _model(cls, fields, supplied)
     except KeyError as error:
         raise InputError(f"the model lacks its {error}") from None
     except ChangedInstruction:
@@ -161,14 +169,14 @@ def _list_of(kind: Any, fields: Stored, name: str) -> list[Any]:
     return items
 
 
-def _several(fields: Stored, supplied: Supplied) -> Model:
-    targets = [_model(each, supplied) for each in _list_of(dict, fields, "targets")]
+def _several(cls: type[Model], fields: Stored, supplied: Supplied) -> Model:
+    targets = [_model(cls, each, supplied) for each in _list_of(dict, fields, "targets")]
     _require(targets, "it has no targets")
     _require(all(each.kind in ARITHMETIC_KINDS for each in targets), "a target is of another kind")
-    return Model.gathering(targets)
+    return cls.gathering(targets)
 
 
-def _model(fields: Stored, supplied: Supplied) -> Model:
+def _model(cls: type[Model], fields: Stored, supplied: Supplied) -> Model:
     labels = _list_of(str, fields, "labels")
     outputs = _list_of(str, fields, "outputs")
     discrete = fields["kind"] in DISCRETE_KINDS
@@ -185,7 +193,7 @@ def _model(fields: Stored, supplied: Supplied) -> Model:
     sound = len(weights) in (0, len(labels)) and all(0 < each < math.inf for each in weights)
     _require(sound, "its class weights are malformed")
     inputs = [Input.from_stored(each) for each in _list_of(dict, fields, "inputs")]
-    blank = Model(fields["kind"], inputs, outputs, [], [], language, labels, class_weights=weights)
+    blank = cls(fields["kind"], inputs, outputs, [], [], language, labels, class_weights=weights)
     front = [_with_programs(blank, each) for each in _list_of(dict, fields, "front")]
     return replace(_with_programs(blank, fields), front=front)
 
@@ -248,7 +256,8 @@ def _programs(blank: Model, texts: list[str]) -> list[Program]:
     language = blank.instructions
     constants = {}
     if not language.is_arithmetic:
-        constants = {f"{value}.0": constant(value, language) for value in range(len(blank.labels))}
+        for value in range(len(blank.labels)):
+            constants[f"{value}.0"] = replace(Program.parse(f"{value}", 0), instructions=language)
     return [
         constants.get(text) or Program.parse(text, variables, language)
         for variables, text in enumerate(texts, len(blank.inputs))

@@ -19,7 +19,8 @@ from bpnumba.fitting.instruction_sets import Named, default_instructions, instru
 from bpnumba.guided_regression.given import clearly_better, fit_form
 from bpnumba.guided_regression.inference import Inference, infer, refit
 from bpnumba.kernels.clock import Clock
-from bpnumba.model import Estimate, Model
+from bpnumba.model import Model
+from bpnumba.model_file import Estimate
 from bpnumba.problems import Problem
 from bpnumba.progress import Candidate, Front, recommended
 from bpnumba.readers.formula_text import read_formula
