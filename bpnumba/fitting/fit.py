@@ -229,9 +229,10 @@ class Fit:
         sides["fitted"] = self.measured
         outliers = np.zeros(0, int)
         if inference is not None:
+            outliers = self._outliers(chosen, inference)
+        if inference is not None and len(inference.outliers):
             typical = np.delete(np.arange(self.fitted.tests), inference.outliers)
             sides["fitted"] = _thinned(self.fitted.take(typical))
-            outliers = self._outliers(chosen, inference)
         others = self._front(sides["fitted"], found) if found else []
         others = [each for each in others if each.size != chosen.size or each is rival]
         return Result(replace(chosen, front=others), sides, inference, outliers, rival)
