@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,10 @@ def learner_of(column):
     return lambda table, target: (0.5, 1, [column])
 
 
+def selection_of(first):
+    return lambda count, step=1: (first + step * np.arange(count)) % count
+
+
 def scaled(factor):
     return bpnumba.instruction("scaled", lambda a: factor * a)
 
@@ -65,10 +70,33 @@ def test_whatever_changes_a_run_changes_its_name():
             *(name(mine(BITS.T, BITS[0], [gate])) for gate in gates),
             name(learner=learner_of(0)),
             name(learner=learner_of(-1)),
+            name(mine(unlabelled=X)),
+            name(mine(unlabelled=X + 1)),
+            name(objectives=["f", lambda size: size]),
+            name(objectives=["f", lambda error: error]),  # only the parameter's name differs
+            name(objectives=["f", lambda size: -size]),
+            name(selection=selection_of(0)),
+            name(selection=selection_of(1)),
+            name(selection=partial(selection_of(0), step=2)),
+            name(start=["x0", "x1 x2 and"]),
+            name(start=["x0 x1 and", "x2"]),
             name(),
         ]
 
     assert len(set(names())) == len(names()) and names() == names()
+
+
+def test_a_script_gives_the_same_name_in_each_process_until_its_code_changes(tmp_path):
+    def digests(source):
+        (tmp_path / "parts.py").write_text(source)
+        words = ["Mux3", "BPGP4A", 1, "--generations=1", "--out", tmp_path / "out"]
+        [record] = records(*words, f"--set=learner={tmp_path}/parts.py:learner")
+        return record["settings"]["learner"], record["cpu_seconds"]
+
+    source = "COLUMN = 0\ndef learner(table, target):\n    return 0.5, 1, [COLUMN]\n"
+    first = digests(source)
+    assert digests(f"# a comment\n{source}") == first
+    assert digests(source.replace("= 0", "= -1"))[0] != first[0]
 
 
 def test_the_same_bytes_in_another_shape_are_another_problem(tmp_path):

@@ -26,6 +26,12 @@ def test_sweeps_combine_in_the_configurations_that_have_them():
     ]  # fmt: skip
 
 
+def test_a_setting_that_is_a_list_is_swept_by_a_list_of_lists():
+    assert swept("GP2", "objectives", objectives=["f", "s"]) == [("fs",)]
+    for several in ("f,fs", [["f"], ["f", "s"]]):
+        assert swept("GP2", "objectives", objectives=several) == [("f",), ("fs",)]
+
+
 @pytest.mark.parametrize(
     "changes, message",
     [
