@@ -30,8 +30,10 @@ from bpnumba.programs import Program
 IMPLAUSIBLE = 0.001  # a chi-squared this far into either tail refutes the given errors
 RANK_TOLERANCE = 1e-13  # below this share of the greatest, a singular value is rounding error
 ENTANGLED = 1e-4  # a constant with this share in a direction that the data leaves free is free too
+NOISELESS = ("exact", "rounding")
 REWEIGHTINGS = 2
 LEAST_GAIN = 0.02  # nats; a refit that gains less moves no constant by a fifth of its error
+ROUND_GAIN = 2.0  # nats; a round constant stays so within two standard errors
 SPARE_DIGITS = 1  # of a refitted constant, past the first of its error
 
 
@@ -48,12 +50,16 @@ class Inference(NamedTuple):
     nll: float  # the negative log likelihood, in nats
 
 
+@np.errstate(all="ignore")
 def infer(program: Program, problem: Problem, noise: str = "auto") -> Inference:
     """The inference for a `program` that a search has fitted to a `problem` under this `noise`.
 
-    Its constants are called c1, c2 and so on. Round numbers, such as the 2 of a square, are exact.
+    Its constants are called c1, c2 and so on. Round exponents and ones are exact, and so are all
+    round numbers where there is no noise.
     """
-    free = parameters(program)
+    counted = problem.take(weighted_rows(problem))
+    measurements = Measurements(counted.target, counted.weights, noise)
+    free = _measured(program, counted, measurements.noise(outputs(program, counted.inputs)))
     numbers = range(1, len(free.nodes) + 1)
     prefix = "c"
     while any(f"{prefix}{number}" in problem.variables for number in numbers):
@@ -113,24 +119,50 @@ def refit(program: Program, problem: Problem, noise: str = "auto") -> Program:
     """
     problem = problem.take(weighted_rows(problem))
     measurements = Measurements(problem.target, problem.weights, noise)
-    free = parameters(program)
     first = measurements.noise(outputs(program, problem.inputs))
-    if not len(free.nodes) or first.kind in ("exact", "rounding") or math.isinf(first.nll):
+    if first.kind in NOISELESS or math.isinf(first.nll):
         return program
+    fitted = parameters(program)
+    measured = _measured(program, problem, first)
+    program = _improved(program, fitted, problem, measurements, LEAST_GAIN)
+    if round_ones := len(measured.nodes) - len(fitted.nodes):
+        program = _improved(program, measured, problem, measurements, ROUND_GAIN * round_ones)
+    return program
+
+
+def _measured(program: Program, problem: Problem, model: Noise) -> Parameters:
+    """The constants that have errors. Under noise, a round factor is only a rounded estimate."""
+    if model.kind in NOISELESS:
+        return parameters(program)
+    without_ones = np.where(np.abs(program.numbers) == 1, 0.0, program.numbers)
+    loose = parameters(replace(program, numbers=without_ones), loose=True)
+    tape = differentiate(program, Rows(problem.inputs, problem.target, model.weights))
+    _, rank = _spreads(jacobian(tape, loose).T)
+    # A round number that others can make up for, as in 2/(a + b*x), just sets their scale.
+    return loose if rank == len(loose.nodes) else parameters(program)
+
+
+def _improved(
+    program: Program, free: Parameters, problem: Problem, measurements: Measurements, gain: float
+) -> Program:
+    """The program with some constants refitted, if that gains so many nats."""
+    if not len(free.nodes):
+        return program
+    first = measurements.noise(outputs(program, problem.inputs))
     tuned = program
     model = first
     for _ in range(REWEIGHTINGS):
         rows = Rows(problem.inputs, problem.target, model.weights)
         tuned = tune(tuned, rows, free).program
         model = measurements.noise(outputs(tuned, problem.inputs))
-    if not model.nll < first.nll - LEAST_GAIN:
+    if not model.nll < first.nll - gain:
         return program
     # The error of each constant with the others fixed, since each is rounded alone.
     errors = 1 / np.linalg.norm(jacobian(differentiate(tuned, rows), free), axis=1)
     values = map(_shortened, tuned.numbers[free.nodes].tolist(), errors.tolist())
     short = with_values(tuned, free, np.array(list(values)))
-    # A constant that became round, or equal to another, would lose its standard error.
-    return short if np.array_equal(parameters(short).places, free.places) else tuned
+    # A constant that became round, or equal to another, might lose its standard error.
+    return short if np.array_equal(parameters(short).places, parameters(tuned).places) else tuned
 
 
 def _shortened(value: float, error: float) -> float:

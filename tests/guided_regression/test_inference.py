@@ -74,12 +74,29 @@ def test_an_outlier_is_named_and_does_not_widen_the_errors():
     assert errors(found) == pytest.approx(errors(clean), rel=0.05)
 
 
-def test_round_numbers_are_exact_and_a_repeated_number_is_one_constant():
-    y = 2 * X**4 + 1.3 * X - 1.3 + np.random.default_rng(0).normal(size=40)
-    found = inferred("2 x0 4 pow * 1.3 x0 * + -1.3 +", y, "absolute")
+def test_round_exponents_are_exact_and_a_repeated_number_is_one_constant():
+    y = X**4 + 1.3 * X - 1.3 + np.random.default_rng(0).normal(size=40)
+    found = inferred("1 x0 4 pow * 1.3 x0 * + -1.3 +", y, "absolute")
     assert found.names == {5: "c1", 9: "c1"}
-    scatter = np.linalg.norm(y - 2 * X**4 - 1.3 * (X - 1)) / math.sqrt(39)
+    scatter = np.linalg.norm(y - X**4 - 1.3 * (X - 1)) / math.sqrt(39)
     assert found.constants["c1"] == pytest.approx((1.3, scatter / np.linalg.norm(X - 1)))
+
+
+def test_a_round_factor_has_an_error_only_under_noise():
+    clean = 12.3 * X / (3.5 + X)
+    y = clean + 0.05 * np.random.default_rng(0).normal(size=40)
+    _, covariance = curve_fit(lambda x, v, k: v * x / (k + x), X, y, [12, 3])
+    noisy = inferred("12.3 x0 * 3.5 x0 + %", y, "absolute")
+    assert errors(noisy) == pytest.approx(np.sqrt(np.diag(covariance)), rel=0.05)
+    assert list(inferred("12.3 x0 * 3.5 x0 + %", clean).constants) == ["c1"]
+    assert len(inferred("2 x0 * 0.569 0.1626 x0 * + %", y).constants) == 2
+
+
+def test_a_refit_keeps_a_round_factor_only_if_the_rows_allow_it():
+    scatter = 0.1 * (-1.0) ** np.arange(40)
+    for slope, expected in [(3.001, 3), (3.1, pytest.approx(3.1, abs=0.002))]:
+        problem = Problem("table", "regression", ARITHMETIC, X[None], slope * X + scatter)
+        assert refit(problem.parse("3 x0 *"), problem).numbers[0] == expected
 
 
 def test_only_constants_that_the_data_leaves_free_have_infinite_errors():
