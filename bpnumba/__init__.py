@@ -18,6 +18,8 @@ _HOMES = {
     "BPClassifier": "estimators",
     "Model": "model",
     "fit_push": "fitting.arrays",
+    "fit_program": "fitting.cases",
+    "NoProgramFits": "fitting.cases",
     "push_problem": "push.tasks",
 }
 

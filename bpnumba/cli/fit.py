@@ -30,9 +30,13 @@ TABLE_OPTIONS = (
 
 def add_command(commands: Any) -> None:
     """Add `fit` to the parser's `commands`."""
-    parser = new_command(commands, fit, "find a formula, rule, circuit or term for your own file")
+    parser = new_command(commands, fit, "find a formula, rule, circuit or program for your file")
     add = parser.add_argument
-    add("file", type=Path, help="a table (CSV, TSV, .xlsx), a circuit (.pla, .truth) or an algebra")
+    add(
+        "file",
+        type=Path,
+        help="a table, a circuit (.pla, .truth), an algebra, or examples (.jsonl)",
+    )
     add("--out", type=Path, metavar="MODEL.json", help="default: a new file named after the input")
     add("--time", metavar="SECONDS", help="of search, in place of a fixed amount of work")
     add("--seed", default=0, metavar="S", help="default: 0")
@@ -40,6 +44,8 @@ def add_command(commands: Any) -> None:
     add("--config", default="BPGPX", help="the search; `list` shows them (default: BPGPX)")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="change a setting")
     _add_table_options(parser)
+    add = parser.add_argument_group("examples").add_argument
+    add("--tolerance", metavar="GAP", help="for floats (default: half a unit in the last digit)")
     add = parser.add_argument_group("algebras").add_argument
     add("--term", metavar="KIND", help="discriminator, malcev, majority or pixley")
     add("--wanted", type=Path, metavar="FILE", help="a table of the values that the term must take")
@@ -92,8 +98,19 @@ def fit(arguments: Namespace) -> None:
     _check_outputs(arguments)
 
     from bpnumba.fitting import algebras, circuits
+    from bpnumba.readers.cases import holds_cases
 
     suffix = arguments.file.suffix.lower()
+    if holds_cases(arguments.file):
+        from bpnumba.cli import cases
+        from bpnumba.fitting.cases import EFFORT
+
+        _refuse(arguments, ALGEBRA_OPTIONS, "examples")
+        guided = _exact_settings(arguments, settings, "examples")
+        return cases.fit(
+            arguments, guided if "effort" in changes else guided.changed(effort=EFFORT)
+        )
+    _refuse(arguments, ["tolerance"], "this kind of file")
     if suffix in algebras.SUFFIXES:
         guided = _exact_settings(arguments, settings)
         terms = algebras.fit(
@@ -113,12 +130,14 @@ def fit(arguments: Namespace) -> None:
         fit_table(arguments, settings)
 
 
-def _exact_settings(arguments: Namespace, settings: Settings) -> GuidedSettings:
-    _refuse(arguments, TABLE_OPTIONS, "a circuit or an algebra")
+def _exact_settings(
+    arguments: Namespace, settings: Settings, kind: str = "circuits and algebras"
+) -> GuidedSettings:
+    _refuse(arguments, TABLE_OPTIONS, kind)
     if not isinstance(settings, GuidedSettings):
-        raise InputError("only BPGPX fits circuits and algebras")
+        raise InputError(f"only BPGPX fits {kind}")
     if arguments.jobs > 1:
-        say("circuits and algebras are searched on one core")
+        say(f"{kind} are searched on one core")
     return settings
 
 

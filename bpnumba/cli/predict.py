@@ -16,14 +16,18 @@ def add_command(commands: Any) -> None:
     about = "print a table as CSV, with a model's predictions added"
     parser = new_command(commands, predict, about)
     add_model_options(parser)
-    parser.add_argument("file", type=Path, help="CSV, TSV or .xlsx; columns are found by name")
+    parser.add_argument("file", type=Path, help="CSV, TSV or .xlsx, with named columns; or .jsonl")
     parser.add_argument("--probabilities", action="store_true", help="add each class's")
     add_reading_options(parser.add_argument_group("reading the table"))
 
 
 def predict(arguments: Namespace) -> None:
     """Print the table that `arguments` name, with their model's predictions."""
-    model = load_model(arguments)
+    model: Any = load_model(arguments)
+    if model.kind == "program":
+        from bpnumba.cli import cases
+
+        return cases.predict(model, arguments)
     table = read_table(arguments.file, arguments)
     from bpnumba.cli import table_predict
 

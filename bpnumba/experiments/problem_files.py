@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from bpnumba.errors import InputError, lookup
-from bpnumba.fitting import algebras, circuits
+from bpnumba.fitting import algebras, cases, circuits
 from bpnumba.problems import Problem
+from bpnumba.readers.cases import holds_cases
 from bpnumba.readers.options import Options
 
 
@@ -43,6 +44,9 @@ def read_problems(
     if path.suffix.lower() in circuits.SUFFIXES:
         _refuse(for_tables, path)
         return [circuits.circuit_problem(path)]
+    if path.is_dir() or holds_cases(path):
+        _refuse(for_tables, path)
+        return list(cases.problems_in(path))
 
     from bpnumba.fitting.tables import table_problem  # which loads the libraries for tables
 

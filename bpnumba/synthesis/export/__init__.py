@@ -1,0 +1,1 @@
+"""A typed program as a Python module that a person would write."""

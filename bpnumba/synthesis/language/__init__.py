@@ -1,0 +1,1 @@
+"""Types, instructions and expressions, with their plain meaning in Python."""
