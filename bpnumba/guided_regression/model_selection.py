@@ -133,14 +133,12 @@ class Judge:
 
     def structure(self, program: Program, free: Parameters) -> float:
         """The nats that name a `program` with `free` parameters, without their digits."""
-        nats = NODE * len(program) + LENGTH * len(program) ** 2
+        nats = instruction_nats(program) + LENGTH * len(program) ** 2
         leaves = []
         nodes = zip(program.code.tolist(), program.numbers.tolist(), free.places.tolist())
         for token, number, place in nodes:
-            if arity_of(token):
-                nats += INSTRUCTION_NATS.get(token, OTHER_INSTRUCTION)
-            elif token != CONSTANT:
-                leaves.append(token)
+            if token != CONSTANT:
+                leaves += [] if arity_of(token) else [token]
             elif place == FIXED:
                 nats += ROUND_NATS.get(abs(number), HALF_NUMBER if number % 1 else WHOLE_NUMBER)
             else:
@@ -151,6 +149,12 @@ class Judge:
         columns = len(self.inputs)
         nats += NEW_VARIABLE * used + math.log(math.comb(columns, min(used, columns // 2)))
         return nats + (len(leaves) - used) * (REPEATED_VARIABLE + math.log(max(used, 1)))
+
+
+def instruction_nats(program: Program) -> float:
+    """The nats that name a `program`'s instructions and count its nodes."""
+    tokens = filter(arity_of, program.code.tolist())
+    return NODE * len(program) + sum(INSTRUCTION_NATS.get(t, OTHER_INSTRUCTION) for t in tokens)
 
 
 def _occam(slopes: np.ndarray) -> float:

@@ -9,35 +9,38 @@ import numpy as np
 
 from bpnumba.guided_regression import normal_form as nf
 from bpnumba.guided_regression import work
-from bpnumba.guided_regression.constants import differentiate, jacobian, parameters, tune
+from bpnumba.guided_regression.constants import Rows, differentiate, jacobian, parameters, tune
 from bpnumba.guided_regression.normal_form import Formula
 from bpnumba.guided_regression.periodogram import frequencies
 from bpnumba.guided_regression.shapes import Shape, shaped, some_shaped, some_shapes
 from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply, Terms, joined
-from bpnumba.instructions import CONSTANT
+from bpnumba.instructions import CONSTANT, arity_of
 from bpnumba.kernels.linear import Regression, Selection, orthonormal
 from bpnumba.programs import Program
 
 ROWS = (128, 400, 1000)
-CELLS = 80_000  # of a pool
+CELLS = (10_000, 120_000)  # of a pool
 FEWEST_CELLS = 100  # that a term counts for
 PRICES = (0.0025, 0.05)  # of a node, as a share of the error
 SITES = 6
-SCALING_CHANCE = 0.6  # that a site is multiplied, and not added to
+LEAF_HANDICAP = 0.7
 PRUNING_CHANCE = 0.35
-TRIALS = 5
+TRIALS = 4
 MUTANTS = 3
 OFFSET_CHANCE = 0.6  # that an added term comes with a constant
 EXPONENTIAL_CHANCE = 0.2
+EXPONENTIAL_VARIABLE_CHANCE = 0.5
 DIVISOR_CHANCE = 0.3
 BARE_FACTOR_CHANCE = 0.3
 SHAPE_ROWS = 200
 SHAPES = 8
 SHAPE_DRAWS = 32  # of each shape's constants
+WORST = 25  # one row in so many
 SHAPE_TRIALS = 4
 SHAPE_SITES = 2
 VARIABLE_CHANCE = 0.7  # that a shape's argument is a variable
-WAVE_ARGUMENTS = 4
+WAVE_ARGUMENTS = 3
+WAVE_TRIALS = 2
 NUDGE = 1e-3  # makes a new constant other than round
 
 
@@ -85,20 +88,27 @@ class Planting:
         numbers = np.delete(parent.numbers, range(start, node))
         code[start] = CONSTANT
         numbers[start] = _mean(self.tape.values[node], self.tape.slopes[node])
-        program = Program(code, numbers, parent.instructions)
-        free = parameters(program, loose=True)
-        self.parent, _, evaluations = tune(program, self.rows, free, goal=0.0)
-        self.supply.budget.spend(
-            work.tuning(evaluations, len(code), len(free.nodes), len(self.rows.target))
-        )
+        self.parent = _refitted(self.supply, Program(code, numbers, parent.instructions), self.rows)
         self.tape = differentiate(self.parent, self.rows)
         self.home = Site(start, scales=False)
 
     def sites(self, count: int) -> list[Site]:
         """The root or the pruned node, and up to `count` random sites."""
-        nodes = self.supply.rng.integers(len(self.parent), size=count).tolist()
-        drawn = [Site(node, self.supply.chance(SCALING_CHANCE)) for node in nodes]
-        return list(dict.fromkeys([self.home, *drawn]))
+        # Adding to any term of a sum is the same, and so is multiplying any factor of a product.
+        root = len(self.parent) - 1
+        sites = [Site(root, scales=True), Site(root, scales=False)]
+        for node, token in enumerate(self.parent.code.tolist()):
+            for argument in self.tape.arguments[node, : arity_of(token)].tolist():
+                if self.parent.code[argument] == CONSTANT and token != nf.POW:
+                    continue
+                if token not in (nf.TIMES, nf.DIVIDE, nf.NEG, nf.SQUARE, nf.SQRT):
+                    sites.append(Site(argument, scales=True))
+                if token not in (nf.PLUS, nf.MINUS, nf.NEG):
+                    sites.append(Site(argument, scales=False))
+        # A change to a large part is likelier to be right than one to a leaf.
+        leaves = np.array([not arity_of(self.parent.code[site.node]) for site in sites])
+        order = np.argsort(LEAF_HANDICAP * leaves - self.supply.rng.gumbel(size=len(sites)))
+        return list(dict.fromkeys([self.home, *(sites[i] for i in order[:count])]))
 
     def lever(self, site: Site) -> np.ndarray:
         """How a small term at a `site` would move the weighted output on each row."""
@@ -133,7 +143,7 @@ class Planting:
             change = nf.product([(term.argument, c)], np.exp(-c * mean))
         elif c * mean > 0.5 and chance(BARE_FACTOR_CHANCE):
             change = nf.total([(term, 1 / mean)])
-        elif chance(EXPONENTIAL_CHANCE):
+        elif chance(EXPONENTIAL_CHANCE if term.parts else EXPONENTIAL_VARIABLE_CHANCE):
             change = nf.call(nf.EXP, nf.total([(term, c)], -c * mean))
         else:
             power = -1.0 if chance(DIVISOR_CHANCE) else 1.0
@@ -152,10 +162,39 @@ class Planting:
         if not chosen:
             return
         sources = np.zeros((len(chosen), SHAPE_DRAWS), int)
-        terms = shaped(self.supply, self.supply.terms([argument], self.rows), sources, chosen)
+        # Half of the centres stand where the residual is largest, to find narrow features.
+        order = np.argsort(-np.abs(self.tape.residual))
+        landmarks = np.concatenate([order, np.resize(order[: 1 + len(order) // WORST], len(order))])
+        given = self.supply.terms([argument], self.rows)
+        terms = shaped(self.supply, given, sources, chosen, landmarks)
         found = [each for site in sites for each in self.proposals(site, terms, len(chosen))]
         for proposal in sorted(found)[:trials]:
             yield self.planted(proposal, terms)
+
+    def waves(self, arguments: list[Formula], sites: list[Site]) -> Iterator[Formula]:
+        """The best of the strongest waves in some `arguments`, each at its one of the `sites`."""
+        supply = self.supply
+        sine = nf.SIN if nf.SIN in supply.writer.tokens else nf.COS
+        if sine not in supply.writer.tokens:
+            return
+        residual = self.tape.residual - (self.basis @ self.tape.residual) @ self.basis
+        waves = []
+        for argument, site in dict.fromkeys(zip(arguments, sites)):
+            lever = self.lever(site)
+            positions = supply.values(argument, self.rows.inputs)
+            supply.budget.spend(work.periodogram(len(lever)))
+            for frequency in frequencies(positions, residual * lever):
+                columns = np.array([np.sin(frequency * positions), np.cos(frequency * positions)])
+                target = np.where(lever == 0, 0.0, residual / lever)
+                fit = Regression(columns, np.ones(2), target, lever).fit([0, 1], 0.0)
+                along = fit.slopes.get(0, 0.0)
+                across = fit.slopes.get(1, 0.0)
+                phase = math.atan2(across, along) - (math.pi / 2 if sine == nf.COS else 0.0)
+                wave = nf.call(sine, nf.total([(argument, frequency)], phase))
+                change = nf.total([(wave, math.hypot(along, across))], 1.0 if site.scales else 0.0)
+                waves.append((fit.unexplained, site, change))
+        for _, site, change in sorted(waves)[:WAVE_TRIALS]:
+            yield self.changed(site, change)
 
     def arguments(self, count: int) -> list[Formula]:
         """`count` things for a function to take: mostly variables, or else small terms."""
@@ -182,11 +221,16 @@ def plant_terms(supply: Supply, parent: Program) -> Iterator[Formula]:
     used = supply.variables(int(rng.integers(3, MAX_VARIABLES)), formula)
     used += [i for i in nf.variables(formula) if i not in used and supply.chance(0.5)]
     leaves = [nf.variable(i) for i in rng.permutation(used)] + supply.parts(formula, 3)
-    count = CELLS // max(len(planting.rows.target), FEWEST_CELLS)
-    pool = supply.pool(leaves, planting.rows, supply.instructions(len(leaves)), count)
+    count = int(supply.log_uniform(CELLS)) // max(len(planting.rows.target), FEWEST_CELLS)
+    pool = supply.pool(leaves, planting.rows, supply.instructions(len(leaves), formula), count)
     terms = joined(pool, some_shaped(supply, pool, count // 3), pool.first(count // 6).logarithms())
+    sites = planting.sites(SITES)
     groups = min(2, len(terms.sizes))
-    found = sorted(p for s in planting.sites(SITES) for p in planting.proposals(s, terms, groups))
+    found = sorted(each for site in sites for each in planting.proposals(site, terms, groups))
+    # The linear estimate undersells a bare variable whose effect is large.
+    bare = pool.first(len(leaves))
+    for proposal in sorted(p for site in sites[1:] for p in planting.proposals(site, bare, 1))[:1]:
+        yield planting.planted(proposal, bare)
     for proposal in found[:TRIALS]:
         yield planting.planted(proposal, terms)
     plain = [proposal for proposal in found if proposal.term < len(pool.sizes)]
@@ -203,33 +247,40 @@ def plant_shapes(supply: Supply, parent: Program) -> Iterator[Formula]:
     return planting.shapes(argument, sites, some_shapes(supply, SHAPES), SHAPE_TRIALS)
 
 
+def relearn(supply: Supply, parent: Program) -> Iterator[Formula]:
+    """A `parent` that forgets a variable, and learns it again as a shape or wave of a `supply`."""
+    formula = nf.read(parent)
+    index = supply.rng.choice(nf.variables(formula) or supply.varying)
+    values = [nf.variable(i) for i in range(len(supply.rows.inputs))]
+    values[index] = nf.constant(supply.rng.choice(supply.rows.inputs[index]))
+    rest = _refitted(supply, supply.writer.program(nf.substituted(formula, values)), supply.rows)
+    argument = nf.variable(index)
+    planting = Planting(supply, rest, SHAPE_ROWS)
+    sites = list(dict.fromkeys([Site(len(rest) - 1, scales=True), *planting.sites(SHAPE_SITES)]))
+    if len(rest) == 1:
+        sites = [planting.home]
+    yield from planting.shapes(argument, sites, some_shapes(supply, 2 * SHAPES), SHAPE_TRIALS)
+    yield from Planting(supply, rest, len(supply.rows.target)).waves([argument] * 2, sites[:2])
+
+
+def _refitted(supply: Supply, program: Program, rows: Rows) -> Program:
+    """A program after a few steps of tuning."""
+    free = parameters(program, loose=True)
+    tuned = tune(program, rows, free, goal=0.0)
+    supply.budget.spend(
+        work.tuning(tuned.evaluations, len(program), len(free.nodes), len(rows.target))
+    )
+    return tuned.program
+
+
 def plant_waves(supply: Supply, parent: Program) -> Iterator[Formula]:
     """A `parent` with the strongest wave in its residual, on all the rows of the `supply`."""
-    sine = nf.SIN if nf.SIN in supply.writer.tokens else nf.COS
-    if sine not in supply.writer.tokens:
-        return
     planting = Planting(supply, parent, len(supply.rows.target))
-    residual = planting.tape.residual
-    residual = residual - (planting.basis @ residual) @ planting.basis
+    arguments = planting.arguments(WAVE_ARGUMENTS)
     sites = planting.sites(1)
-    waves = []
-    for argument in planting.arguments(WAVE_ARGUMENTS):
-        site = sites[supply.rng.integers(len(sites))]
-        lever = planting.lever(site)
-        positions = supply.values(argument, planting.rows.inputs)
-        supply.budget.spend(work.periodogram(len(lever)))
-        for frequency in frequencies(positions, residual * lever):
-            columns = np.array([np.sin(frequency * positions), np.cos(frequency * positions)])
-            target = np.where(lever == 0, 0.0, residual / lever)
-            fit = Regression(columns, np.ones(2), target, lever).fit([0, 1], 0.0)
-            along = fit.slopes.get(0, 0.0)
-            across = fit.slopes.get(1, 0.0)
-            phase = math.atan2(across, along) - (math.pi / 2 if sine == nf.COS else 0.0)
-            wave = nf.call(sine, nf.total([(argument, frequency)], phase))
-            change = nf.total([(wave, math.hypot(along, across))], 1.0 if site.scales else 0.0)
-            waves.append((fit.unexplained, site, change))
-    for _, site, change in sorted(waves)[:2]:
-        yield planting.changed(site, change)
+    drawn = [sites[i] for i in supply.rng.integers(len(sites), size=len(arguments))]
+    first = nf.variable(*supply.variables(1, planting.formula))
+    return planting.waves([first, *arguments], [planting.home, *drawn])
 
 
 def mutate(supply: Supply, parent: Program) -> Iterator[Formula]:

@@ -8,11 +8,11 @@ import numpy as np
 from bpnumba.budget import Budget
 from bpnumba.guided_regression import normal_form as nf
 from bpnumba.guided_regression import work
-from bpnumba.guided_regression.constants import Parameters, Tuned, parameters, tune
+from bpnumba.guided_regression.constants import Parameters, Rows, Tuned, parameters, tune
 from bpnumba.guided_regression.model_selection import Judge
 from bpnumba.guided_regression.noise import Noise
 from bpnumba.guided_regression.normal_form import Formula
-from bpnumba.guided_regression.simplifying import constrained, shortest, snapped
+from bpnumba.guided_regression.simplifying import constrained, pruned, shortest, snapped
 from bpnumba.guided_regression.writing import Writer
 from bpnumba.programs import Program
 from bpnumba.progress import Front
@@ -30,6 +30,8 @@ SNAPPING = (1e-7, 1e-10)
 # The share of the error that a constraint may add.
 CONSTRAINT_SHARE = 0.1
 CONSTRAINT_SQUARES = 20.0
+PRUNING_ROWS = 250
+LONGEST_REWRITTEN = 30  # nodes, unless it is exact
 REWRITING_STEPS = 2
 EXACT_REWRITING_STEPS = 8
 
@@ -68,6 +70,7 @@ class Population:
         self.offers = 0
         self.nodes = 0
         self.max_size = LONGEST_LINE
+        self.max_inexact_size = LONGEST_LINE
         self.constant = self._constant()
         self.leader = self.constant
         self.best = Front([self.constant])
@@ -88,13 +91,18 @@ class Population:
         """Forget the parents. The best programs are kept apart."""
         self.parents = Front([self.constant])
 
+    @property
+    def best_parent(self) -> Entry:
+        """The leader since the last restart."""
+        return min(self.parents.by_size.values(), key=lambda entry: entry.error)
+
     def offer(self, formula: Formula, fresh: bool = False) -> None:
         """Fit and keep a `formula`, and simplify it if it is promising.
 
         A `fresh` one is no small change to a parent, so it may call for a noise model of its own.
         """
         entry = self._admit(formula, loose=True, fresh=fresh)
-        if entry and (entry.exact or entry.error < self.leader.error + PROMISING):
+        if entry and (entry.exact or entry.error < self.best_parent.error + PROMISING):
             self.polish(entry)
 
     def _admit(self, formula: Formula, loose: bool, fresh: bool = False) -> Entry | None:
@@ -110,6 +118,9 @@ class Population:
         if 2 * len(free.nodes) > judge.count + 1 or not self._is_sound(program):
             return None
         rival, bar = self._rival(len(program))
+        if len(program) > self.max_inexact_size and loose and not rival.exact:
+            if not fresh or self._noise(program).kind != "exact":
+                return None
         room = bar - judge.structure(program, parameters(program))
         room -= LIKELY_DIGITS * len(free.nodes)
         if fresh and (noise := self._noise(program)).nll < room:
@@ -202,7 +213,18 @@ class Population:
             rows = self.judge.rows(entry.noise.weights)
             options = constrained(entry.program, rows, math.inf if entry.exact else limit)
             found = [self._admit(nf.read(option), loose=False) for option in options]
-            if not any(found) and entry is self.leader and (entry.exact or entry.size <= 30):
+            if not any(found):
+                self.budget.spend(work.pruning(entry.size))
+                stride = math.ceil(self.judge.count / PRUNING_ROWS)
+                some = Rows(*(np.ascontiguousarray(each[..., ::stride]) for each in rows))
+                found = [
+                    self._admit(each, loose=False) for each in pruned(entry.program, some, stride)
+                ]
+            if (
+                not any(found)
+                and entry is self.leader
+                and (entry.exact or entry.size <= LONGEST_REWRITTEN)
+            ):
                 steps = EXACT_REWRITING_STEPS if entry.exact else REWRITING_STEPS
                 formulas = shortest(nf.read(entry.program), self.writer, self.budget, steps)
                 found = [self._admit(formula, loose=False) for formula in formulas]

@@ -2,21 +2,27 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from bpnumba.guided_regression import normal_form as nf
+from bpnumba.guided_regression import work
 from bpnumba.guided_regression.constants import Rows
 from bpnumba.guided_regression.normal_form import Formula
-from bpnumba.guided_regression.shapes import some_shaped
+from bpnumba.guided_regression.shapes import Shape, shaped, some_shaped, some_shapes
 from bpnumba.guided_regression.sparse import Learner, nearly
 from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply, joined
 from bpnumba.instructions import Instruction, arithmetic
+from bpnumba.kernels.linear import Regression
 from bpnumba.programs import Program
 
 EXACT_ROWS = 64
 NOISY_ROWS = (100, 200, 400)
+SHAPE_ROWS = 200
+SHAPE_DRAWS = 100
+THREE_SHAPES_CHANCE = 0.2
 FACTOR_ROWS = 200
 MONOMIALS = (150, 900)
 MONOMIAL = arithmetic("* % square")
@@ -24,12 +30,14 @@ BESIDE_ONE = [Program.parse(text, 1) for text in ("1 x0 +", "1 x0 -")]
 DIFFERENCES_CHANCE = 0.35  # that the monomials may hold sums and a function
 HOLE_CHANCE = 0.5
 ALGEBRAIC = (nf.NEG, nf.SQUARE, nf.SQRT, nf.ABS)  # as a factor, these only change an exponent
-OPENING_TERMS = 5000
-TERMS = (1500, 18_000)  # on EXACT_ROWS; on more rows, fewer
-SHAPES_CHANCE = 0.35  # of a pool for an inexact fit; random inner constants cannot fit exactly
+OPENING_CELLS = 320_000
+EXACT_TERMS = (1500, 18_000)
+NOISY_CELLS = (40_000, 800_000)
+SHAPES_CHANCE = 0.2  # of a pool for an inexact fit; random inner constants cannot fit exactly
 GREEDY_CHANCE = 0.4  # beside the pair search
 TWO_CHANCE = 0.2  # that 2 is a leaf
-WHOLE_CHANCE = 0.3  # that a hole goes no deeper
+WHOLE_CHANCE = 0.3  # that a hole is the whole formula
+DEEP_CHANCE = 0.55  # that a hole inside it goes no deeper
 # A pool's leaves.
 FEW_VARIABLES_CHANCE = 0.35
 ALL_VARIABLES_CHANCE = 0.7
@@ -37,7 +45,7 @@ MOST_PARTS = 3
 COVERING_CHANCE = 0.4  # that a part is all that its variables are there for
 FEW_LEAVES_CHANCE = 0.3
 # The parts that stay around a hole.
-SEPARABLE_CHANCE = 0.4
+SEPARABLE_CHANCE = 0.5
 UNRELATED_CHANCE = 0.4
 MOST_SEPARABLE_VARIABLES = 3
 KEEP_CHANCE = 0.7
@@ -53,12 +61,20 @@ class Hole(NamedTuple):
     settled: tuple[int, ...] = ()  # the variables in the parts around it
 
 
-def opening(supply: Supply, instructions: Sequence[Instruction]) -> Iterator[Formula]:
-    """Models of the whole target of a `supply`, over its variables and these `instructions`."""
-    rows = supply.sample(EXACT_ROWS)
+def opening(supply: Supply, instructions: Sequence[Instruction], exact: bool) -> Iterator[Formula]:
+    """Models of the whole target of a `supply`, over its variables and these `instructions`.
+
+    They may aim to be `exact`.
+    """
+    rows = supply.sample(EXACT_ROWS if exact else FACTOR_ROWS)
     used = supply.variables(MAX_VARIABLES)
-    terms = supply.pool([nf.variable(i) for i in used], rows, instructions, OPENING_TERMS)
-    return Learner(supply, terms, rows, used, exact=True, greedy=True).models(instructions)
+    terms = supply.pool(
+        [nf.variable(i) for i in used],
+        rows,
+        instructions,
+        OPENING_CELLS // max(EXACT_ROWS, len(rows.target)),
+    )
+    return Learner(supply, terms, rows, used, exact, greedy=True).models(instructions)
 
 
 def remodel(supply: Supply, parent: Program, exact: bool) -> Iterator[Formula]:
@@ -68,8 +84,10 @@ def remodel(supply: Supply, parent: Program, exact: bool) -> Iterator[Formula]:
     hole = _hole(supply, Hole(formula, rows))
     rows = hole.wanted
     used, leaves = _leaves(supply, formula, hole)
-    instructions = supply.instructions(len(leaves))
-    count = int(supply.log_uniform(TERMS) * (EXACT_ROWS / max(EXACT_ROWS, len(rows.target))) ** 0.7)
+    instructions = supply.instructions(len(leaves), formula)
+    count = int(supply.log_uniform(EXACT_TERMS))
+    if not exact:
+        count = int(supply.log_uniform(NOISY_CELLS)) // max(len(rows.target), NOISY_ROWS[0])
     if not exact and supply.chance(SHAPES_CHANCE):
         instructions = [each for each in instructions if each.arity == 2]
         terms = supply.pool(leaves, rows, instructions, count // 12)
@@ -85,6 +103,40 @@ def remodel(supply: Supply, parent: Program, exact: bool) -> Iterator[Formula]:
     yield from map(
         hole.fill, Learner(supply, terms, rows, used, exact, greedy).models(instructions)
     )
+
+
+def superpose(supply: Supply, parent: Program) -> Iterator[Formula]:
+    """Sums of one or two shapes of a variable from a `supply`, for a hole in a `parent`."""
+    hole = Hole(nf.read(parent), supply.sample(SHAPE_ROWS))
+    if len(supply.varying) > 1:
+        hole = _hole(supply, hole)
+    used = nf.variables(hole.old) or supply.variables(1)
+    argument = nf.variable(supply.rng.choice(used))
+    chosen = some_shapes(supply, int(supply.rng.integers(1, 3)))
+    return map(hole.fill, superpositions(supply, hole.wanted, argument, chosen))
+
+
+def superpositions(
+    supply: Supply, rows: Rows, argument: Formula, chosen: Sequence[Shape]
+) -> Iterator[Formula]:
+    """Models of some `rows`: the `chosen` shapes of an `argument` on a line, and two or three.
+
+    The `supply` draws their constants. A sum's best first term is seldom one of its own, so the
+    terms are chosen together.
+    """
+    if not chosen:
+        return
+    line = supply.terms([argument], rows)
+    terms = joined(line, shaped(supply, line, np.zeros((len(chosen), SHAPE_DRAWS), int), chosen))
+    model = Regression(terms.columns, terms.sizes, rows.target, rows.weights)
+    count = 3 if supply.chance(THREE_SHAPES_CHANCE) else 2
+    for start, more in (([0], 1), ([], count)):
+        found = [start, *islice(model.forward(start, 0.0), more)][-1]
+        for _ in range(2 * more - 2):
+            found = model.exchange(found, len(start), 0.0)
+        fit = model.fit(found, 0.0)
+        supply.budget.spend(3 * more * (work.STEP + work.sweep(terms.columns.shape)))
+        yield nf.total([(terms.formula(i), c) for i, c in fit.slopes.items()], fit.offset)
 
 
 def refactor(supply: Supply, parent: Program) -> Iterator[Formula]:
@@ -103,7 +155,7 @@ def refactor(supply: Supply, parent: Program) -> Iterator[Formula]:
         used, leaves = _leaves(supply, formula, hole)
     instructions = [each for each in MONOMIAL if each.token in supply.writer.tokens]
     if formula.parts and supply.chance(DIFFERENCES_CHANCE):
-        instructions = supply.instructions(len(leaves))
+        instructions = supply.instructions(len(leaves), formula)
     pool = supply.pool(leaves, rows, instructions, int(supply.log_uniform(MONOMIALS)))
     curves = [each for each in supply.writer.instructions if each.arity == 1]
     curves = [each for each in curves if each.token not in ALGEBRAIC]
@@ -122,7 +174,7 @@ def _hole(supply: Supply, hole: Hole) -> Hole:
     """Go down through a random number of sums and products."""
     kind = None
     while hole.old.token in {nf.PLUS, nf.TIMES} - {kind} and hole.old.parts:
-        if len(hole.old.parts) > 1 and supply.chance(WHOLE_CHANCE):
+        if len(hole.old.parts) > 1 and supply.chance(DEEP_CHANCE if hole.settled else WHOLE_CHANCE):
             break
         kind = hole.old.token
         hole = _deeper(supply, hole)
@@ -161,7 +213,8 @@ def _kept(supply: Supply, parts: list[tuple[Formula, float]], adds: bool) -> np.
         keep = rng.random(len(parts)) < chances
     keep &= [number % 0.5 == 0 or adds and supply.chance(KEEP_CHANCE) for _, number in parts]
     if keep.all():
-        keep[rng.integers(len(parts))] = False
+        sizes = [len(list(nf.subformulas(part))) for part, _ in parts]
+        keep[np.argmax(np.log(sizes) + rng.gumbel(size=len(parts)))] = False
     return keep
 
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpnumba.budget import Budget
+from bpnumba.budget import WORK_PER_SECOND, Budget
 from bpnumba.guided_regression import normal_form as nf
+from bpnumba.guided_regression import work
 from bpnumba.guided_regression.model_selection import Judge
 from bpnumba.guided_regression.normal_form import Formula
 from bpnumba.guided_regression.planting import (
@@ -20,9 +21,16 @@ from bpnumba.guided_regression.planting import (
     plant_shapes,
     plant_terms,
     plant_waves,
+    relearn,
 )
 from bpnumba.guided_regression.population import Entry, Population
-from bpnumba.guided_regression.remodelling import opening, refactor, remodel
+from bpnumba.guided_regression.remodelling import (
+    opening,
+    refactor,
+    remodel,
+    superpose,
+    superpositions,
+)
 from bpnumba.guided_regression.shapes import shapes
 from bpnumba.guided_regression.simplifying import rounded
 from bpnumba.guided_regression.sparse import straight_lines
@@ -38,15 +46,26 @@ INSTRUCTIONS = arithmetic(
     "+ - * % sin cos log exp neg sqrt square pow abs min max tanh arcsin arctan"
 )
 OPENINGS = ("*", "* % square", "+ - * %", "+ - * % sin cos log exp sqrt square")  # the first pools
+NOISY_OPENINGS = ("* square", "* % square")  # and those of each epoch
 ROWS = 1000  # in a second; a longer run can afford more, and needs them for its finer models
 MAX_ROWS = 4000
 EXTREME = 1e90
+OPENING_SIZE = 30
+FIRST_SIZE = 19
+DEEPENING = 4
+LONGEST_EPOCH = 0.7
 MAX_SIZE = 70  # nodes
 PAST_LINE = 30  # nodes more than the best straight line has, if that is larger
 RESERVE = 0.005  # seconds; a move is not stopped in the middle of a sweep
 REPORT = 60_000_000  # work between two reports
 EPOCH = 500_000_000  # work between two restarts
 ROUGH = 2.0  # nats a row over a constant, under which the leader is far from exact
+LEAP = 0.1  # nats a row, by which a move must beat the leader to be made again at once
+# The front is level if a formula of this share of the largest size is within so many nats a row.
+SMALL_SHARE = 0.7
+LEVEL = 0.1
+FEW_VARIABLES = 2
+PLAIN_SHAPES = 24  # whose sums are tried at the start
 # After an exact fit, the work to spend on a shorter one, times the square of its size.
 PATIENCE = 1_000_000
 # Few rows have many exact fits that are wrong between them, so the search looks on for longer.
@@ -59,23 +78,32 @@ LEAST_GAIN = 0.01  # nats a row, of the average node
 PRICES = (0.03, 2.7)  # of a node, against that gain
 
 
+class Shares(NamedTuple):
+    """Of the work, by the state of the search."""
+
+    rough: float  # the leader leaves much unexplained
+    improving: float  # larger formulas fit better, as they do where there is no noise
+    level: float  # they do not, so the noise may be reached
+
+
 class Move(NamedTuple):
-    """A way to make formulas from a parent, and its share of the work."""
+    """A way to make formulas from a parent."""
 
     propose: Callable[[Supply, Program], Iterator[Formula]]
     fresh: bool  # its formulas are not small changes
-    rough_share: float
-    fine_share: float
+    shares: Shares
 
 
 MOVES = {
-    "exact models": Move(partial(remodel, exact=True), True, 0.10, 0.3),
-    "greedy models": Move(partial(remodel, exact=False), True, 0.18, 0.22),
-    "factors": Move(refactor, True, 0.07, 0.14),
-    "terms": Move(plant_terms, False, 0.38, 0.17),
-    "shapes": Move(plant_shapes, False, 0.19, 0.11),
-    "waves": Move(plant_waves, False, 0.03, 0.02),
-    "mutants": Move(mutate, False, 0.05, 0.04),
+    "exact models": Move(partial(remodel, exact=True), True, Shares(0.10, 0.36, 0.07)),
+    "greedy models": Move(partial(remodel, exact=False), True, Shares(0.18, 0.17, 0.28)),
+    "factors": Move(refactor, True, Shares(0.07, 0.10, 0.18)),
+    "superpositions": Move(superpose, True, Shares(0.05, 0.03, 0.07)),
+    "terms": Move(plant_terms, False, Shares(0.33, 0.16, 0.17)),
+    "shapes": Move(plant_shapes, False, Shares(0.14, 0.07, 0.10)),
+    "relearning": Move(relearn, False, Shares(0.05, 0.06, 0.05)),
+    "waves": Move(plant_waves, False, Shares(0.03, 0.015, 0.02)),
+    "mutants": Move(mutate, False, Shares(0.05, 0.035, 0.06)),
 }
 
 
@@ -198,46 +226,91 @@ class Run:
         population = self.population
         supply = self.supply
         yield straight_lines(supply), True
+        self._line = population.leader
         population.max_size = max(MAX_SIZE, population.leader.size + PAST_LINE)
+        population.max_inexact_size = OPENING_SIZE
         for names in OPENINGS:
-            allowed = [each for each in arithmetic(names) if each.token in supply.writer.tokens]
-            yield opening(supply, allowed), True
-            self._follow(population.leader)
+            yield self._opening(names, exact=True), True
         yield refactor(supply, population.constant.program), True
-        yield self._curves(), False
+        yield from self._curves()
         owed = dict.fromkeys(MOVES, 0.0)  # the work that each move is short of its share
+        length = min(EPOCH, WORK_PER_SECOND * self.budget.seconds * LONGEST_EPOCH)
         while True:
-            end = self.budget.work + EPOCH
-            while self.budget.work < end:
+            population.max_inexact_size = OPENING_SIZE
+            if self._state() != "improving":
+                for names in NOISY_OPENINGS:
+                    yield self._opening(names, exact=False), True
+            begin = self.budget.work
+            while (phase := (self.budget.work - begin) / length) < 1:
+                self._deepen(phase)
+                name = max(owed, key=owed.__getitem__)
+                start = self.budget.work
                 parent = self._parent()
                 if supply.chance(POLISH_CHANCE):
                     population.polish(parent)
-                self._follow(parent)
-                name = max(owed, key=owed.__getitem__)
-                start = self.budget.work
-                yield MOVES[name].propose(supply, parent.program), MOVES[name].fresh
-                self.budget.spend(1000)  # a move may have nothing to offer
+                yield from self._pursuit(MOVES[name], parent)
                 taken = self.budget.work - start
                 owed[name] -= taken
-                rough = self._gain(population.leader) < ROUGH
+                state = self._state()
                 for other, move in MOVES.items():
-                    owed[other] += taken * (move.rough_share if rough else move.fine_share)
+                    owed[other] += taken * getattr(move.shares, state)
             population.restart()
 
-    def _curves(self) -> Iterator[Formula]:
-        """Every shape, and a wave, of the variable that the target depends on most."""
+    def _deepen(self, phase: float) -> None:
+        """Admit larger formulas as an epoch goes on: approximations would crowd out the law."""
+        population = self.population
+        least = FIRST_SIZE
+        if self._state() == "rough":  # there may be no law
+            least = max(least, self._line.size + PAST_LINE // 2)
+        growth = (population.max_size - least) * phase**DEEPENING
+        population.max_inexact_size = round(least + growth)
+
+    def _opening(self, names: str, exact: bool) -> Iterator[Formula]:
+        self._follow(self.population.leader)
+        tokens = self.supply.writer.tokens
+        return opening(self.supply, [e for e in arithmetic(names) if e.token in tokens], exact)
+
+    def _pursuit(self, move: Move, parent: Entry) -> Iterator[tuple[Iterator[Formula], bool]]:
+        """A move, and the same again on each much better leader that it gives."""
+        while True:
+            before = self._gain(self.population.best_parent)
+            self._follow(parent)
+            self.budget.spend(work.STEP)
+            yield move.propose(self.supply, parent.program), move.fresh
+            parent = self.population.best_parent
+            if parent.exact or not self._gain(parent) > before + LEAP:
+                return
+
+    def _curves(self) -> Iterator[tuple[Iterator[Formula], bool]]:
+        """Waves; and where there is one variable or two, every shape of the stronger."""
         supply = self.supply
-        constant = self.population.constant.program
-        if self.population.leader.exact:
+        population = self.population
+        for parent in dict.fromkeys([population.constant, self._line]):
+            if not population.leader.exact:
+                population.restart()  # so that the first of several waves is not outdone
+                yield from self._pursuit(MOVES["waves"], parent)
+        population.parents = Front(population.best.by_size.values())
+        if population.leader.exact or len(supply.varying) > FEW_VARIABLES:
             return
-        yield from plant_waves(supply, self.population.leader.program)
-        self._follow(self.population.constant)
-        yield from plant_waves(supply, constant)
-        if len(supply.varying) <= 2:
-            planting = Planting(supply, constant, SHAPE_ROWS)
-            known = shapes(supply.writer)
-            [index] = supply.variables(1)
-            yield from planting.shapes(nf.variable(index), [planting.home], known, len(known))
+        argument = nf.variable(*supply.variables(1))
+        known = shapes(supply.writer)
+        self._follow(population.leader)
+        planting = Planting(supply, population.constant.program, SHAPE_ROWS)
+        yield planting.shapes(argument, [planting.home], known, len(known)), False
+        for shape in known[:PLAIN_SHAPES]:
+            if not population.leader.exact:
+                self._follow(population.leader)
+                yield superpositions(supply, supply.sample(SHAPE_ROWS), argument, [shape]), False
+
+    def _state(self) -> str:
+        """The field of `Shares` that applies."""
+        if self._gain(self.population.leader) < ROUGH:
+            return "rough"
+        entries = self.population.best.by_size.values()
+        small = SMALL_SHARE * max(entry.size for entry in entries)
+        least = min(entry.noise.nll for entry in entries) + LEVEL * self.judge.count
+        level = any(entry.size <= small and entry.noise.nll < least for entry in entries)
+        return "level" if level else "improving"
 
     def _follow(self, parent: Entry) -> None:
         """Weigh the rows by the noise that a parent leaves."""
@@ -252,9 +325,13 @@ class Run:
         """The best entry at a random price for size, and for having been a parent before."""
         population = self.population
         front = population.best if self.supply.chance(ELITE_CHANCE) else population.parents
-        gain = self._gain(population.leader) / population.leader.size
+        leader = population.best_parent
+        gain = self._gain(leader) / leader.size
         gain = gain if LEAST_GAIN < gain < math.inf else LEAST_GAIN
         price = self.judge.count * gain * self.supply.log_uniform(PRICES)
-        parent = min(front.by_size.values(), key=lambda e: e.error + price * (e.size + e.visits))
+        entries = list(front.by_size.values())
+        if front is population.parents:
+            entries = [e for e in entries if e.size <= population.max_inexact_size or e.exact]
+        parent = min(entries, key=lambda e: e.error + price * (e.size + e.visits))
         parent.visits += 1
         return parent

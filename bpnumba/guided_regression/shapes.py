@@ -12,6 +12,7 @@ import numpy as np
 
 from bpnumba.guided_regression import normal_form as nf
 from bpnumba.guided_regression import work
+from bpnumba.guided_regression.model_selection import instruction_nats
 from bpnumba.guided_regression.normal_form import Formula
 from bpnumba.guided_regression.terms import Supply, Terms
 from bpnumba.guided_regression.writing import Writer
@@ -31,11 +32,11 @@ OUTER = (
     "1 {} + x1 pow",
 )
 ARGUMENT = nf.variable(0)
-PLAIN = (nf.PLUS, nf.MINUS, nf.TIMES, nf.DIVIDE, nf.NEG, nf.POW)  # instructions that need no shape
-SHIFT_CHANCE = 0.5
-SCALES = (0.15, 6.0)  # the size of the argument on some row
+PLAIN = (nf.PLUS, nf.MINUS, nf.TIMES, nf.DIVIDE, nf.NEG, nf.POW)  # these need no shape
+SHIFT_CHANCE = 0.6
+SCALES = (0.2, 12.0)  # the size of the argument on some row
 POWERS = (0.3, 5.0)
-SIZE_PREFERENCE = 0.25  # a shape's chance falls by this share with each node
+PREFERENCE = 0.3  # a shape's chance is its prior probability to this power
 
 
 class Shape(NamedTuple):
@@ -43,11 +44,12 @@ class Shape(NamedTuple):
 
     formula: Formula
     program: Program
+    nats: float  # of its instructions
 
 
 @lru_cache(maxsize=8)
 def shapes(writer: Writer) -> list[Shape]:
-    """All that a `writer` can write, smallest first."""
+    """All that a `writer` can write, plainest first."""
     texts = [outer.format(inner) for outer in OUTER for inner in INNER]
     formulas = [nf.read(Program.parse(text, 2)) for text in texts]
     for each in writer.instructions:
@@ -56,29 +58,37 @@ def shapes(writer: Writer) -> list[Shape]:
         elif each.token not in PLAIN and each.arity == 2:
             formulas += [nf.call(each.token, ARGUMENT, nf.constant(c)) for c in (0, 1)]
             formulas.append(nf.call(each.token, nf.ONE, ARGUMENT))
-    found = [Shape(each, writer.program(each)) for each in dict.fromkeys(formulas) if each.parts]
-    return sorted((s for s in found if writer.allows(s.program)), key=lambda s: len(s.program))
+    programs = {formula: writer.program(formula) for formula in formulas if formula.parts}
+    found = [Shape(f, p, instruction_nats(p)) for f, p in programs.items() if writer.allows(p)]
+    return sorted(found, key=lambda shape: shape.nats)
 
 
 def some_shapes(supply: Supply, count: int) -> list[Shape]:
-    """Up to `count` random shapes that suit a `supply`, mostly small ones."""
+    """Up to `count` random shapes that suit a `supply`, mostly plain ones."""
     known = shapes(supply.writer)
-    sizes = np.array([len(shape.program) for shape in known])
-    order = np.argsort(SIZE_PREFERENCE * sizes - supply.rng.gumbel(size=len(known)))
+    nats = np.array([shape.nats for shape in known])
+    order = np.argsort(PREFERENCE * nats - supply.rng.gumbel(size=len(known)))
     return [known[i] for i in order[:count]]
 
 
-def shaped(supply: Supply, terms: Terms, sources: np.ndarray, chosen: Sequence[Shape]) -> Terms:
+def shaped(
+    supply: Supply,
+    terms: Terms,
+    sources: np.ndarray,
+    chosen: Sequence[Shape],
+    landmarks: np.ndarray | None = None,
+) -> Terms:
     """Each `chosen` shape of some `terms`, whose indices are its row of `sources`.
 
-    The `supply` draws each one's constants.
+    The `supply` draws each one's constants. Centres stand on the rows in `landmarks`, or on any.
     """
     rng = supply.rng
     size = sources.shape
     columns = terms.columns
     rows = columns.shape[1]
     shifted = rng.random(size) < SHIFT_CHANCE
-    centres = np.where(shifted, columns[sources, rng.integers(rows, size=size)], 0.0)
+    places = rng.choice(rows if landmarks is None else landmarks, size)
+    centres = np.where(shifted, columns[sources, places], 0.0)
     # The larger of two rows, since a correction often shows only where its term is large.
     spans = np.abs(columns[sources, rng.integers(rows, size=(2, *size))] - centres).max(axis=0)
     scales = rng.choice([-1, 1], size) * supply.log_uniform(SCALES, size) / spans

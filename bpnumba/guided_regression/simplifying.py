@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from bpnumba.guided_regression.constants import (
 )
 from bpnumba.guided_regression.normal_form import Formula, call, product, rebuilt, total
 from bpnumba.guided_regression.writing import Writer
+from bpnumba.instructions import CONSTANT, arity_of
+from bpnumba.kernels.linear import Regression, orthonormal
 from bpnumba.programs import Program
 
 # What weighs on a constraint's rise in the error. A zero saves the most nodes, a round exponent is
@@ -26,6 +29,7 @@ ZERO_WEIGHT = 1.0
 UNIT_WEIGHT = 2.0
 EXPONENT_WEIGHT = 0.1
 TIE_WEIGHT = 10.0
+NODE_SQUARES = 25.0  # the most that a node is worth trying to save, in the variances of one row
 CONSTRAINTS = 2  # that are tried at a time
 RIDGE = 1e-12
 LARGEST_DENOMINATOR = 100
@@ -155,6 +159,53 @@ def constrained(program: Program, rows: Rows, limit: float) -> Iterator[Program]
                 second = seconds[k - 2 * count]
                 moved[second] = math.copysign(moved[firsts[k - 2 * count]], numbers[second])
             yield with_values(program, free, moved)
+
+
+def pruned(program: Program, rows: Rows, scale: float) -> Iterator[Formula]:
+    """A `program` with a part made a constant, or a line in its argument, where that costs least.
+
+    The slopes on some `rows` give the rise in the squared error, once the other constants have
+    made up for the change. On all rows it would be `scale` times as large.
+    """
+    tape = differentiate(program, rows)
+    free = parameters(program, loose=True)
+    slopes = jacobian(tape, free)
+    starts = list(range(len(program)))
+    options = []
+    for node, token in enumerate(program.code[:-1].tolist()):
+        if token == CONSTANT:
+            continue
+        argument = tape.arguments[node, 0]
+        if arity_of(token):
+            starts[node] = starts[argument]
+        if (
+            token in (nf.PLUS, nf.MINUS, nf.TIMES)
+            and CONSTANT in program.code[[argument, node - 1]]
+        ):
+            continue  # pruning its other argument is the same
+        lever = tape.slopes[node]
+        outside = (free.nodes < starts[node]) | (free.nodes > node)
+        basis = orthonormal(slopes[outside], lever, lever * tape.values[argument])
+        change = lever * tape.values[node]
+        along = basis @ change
+        bend = np.sum((change - along @ basis) ** 2)
+        saved = NODE_SQUARES * (node - starts[node] + 1)
+        options.append(_Pruning(scale * (bend + along[-1] ** 2) / saved, node, linear=False))
+        if arity_of(token) == 1 and token != nf.NEG or token == nf.POW:
+            options.append(_Pruning(scale * bend / NODE_SQUARES, node, linear=True))
+    for _, node, linear in sorted(each for each in options if each.rise < 1)[:CONSTRAINTS]:
+        argument = tape.arguments[node, 0]
+        line = Regression(tape.values, np.ones(len(program)), tape.values[node], tape.slopes[node])
+        fit = line.fit([argument] if linear else [], 0.0)
+        inner = nf.read(program.subprogram(argument))
+        new = total([(inner, c) for c in fit.slopes.values()], fit.offset)
+        yield nf.read(program, node, lambda _, new=new: new)
+
+
+class _Pruning(NamedTuple):
+    rise: float  # in the squared error, as a share of what the nodes that go would be worth
+    node: int
+    linear: bool
 
 
 def snapped(program: Program, tolerance: float) -> Program:

@@ -15,7 +15,8 @@ from bpnumba.instructions import Instruction
 from bpnumba.kernels.linear import Fit, Regression
 
 PRICES = (0.008, 0.1)  # of a node, as a share of the error
-MOST_GREEDY_TERMS = 6
+FEWEST_GREEDY_TERMS = 2
+MOST_GREEDY_TERMS = 7
 MOST_EXACT_TERMS = 12
 ROWS_PER_TERM = 3
 PROJECTED_SHARE = (0.2, 0.75)  # of the rows: how many small terms the pair search starts from
@@ -25,7 +26,7 @@ NEAR_ROUND = 0.12
 MOST_EXPONENTS = 6000  # terms that may stand inside an exponential
 # How often each kind of model is learned, where none can be exact.
 GREEDY_CHANCES = {"sums": 0.9, "products": 0.6, "roots": 0.4, "inverses": 0.2, "ratios": 0.3}
-EXCHANGES = 5
+EXCHANGES = 7
 EVEN_CHANCE = 0.5
 LEAST_SIGNAL = 3.0  # standard deviations
 MOST_LOST = 0.6  # of the rows
@@ -227,7 +228,7 @@ class Learner:
         path = [list(range(given))]
         price = self.supply.log_uniform(PRICES)
         if self.greedy:
-            length = min(int(rng.integers(2, MOST_GREEDY_TERMS + 1)), rows // ROWS_PER_TERM)
+            length = min(int(rng.integers(FEWEST_GREEDY_TERMS, MOST_GREEDY_TERMS + 1)), rows // ROWS_PER_TERM)
             path += islice(model.forward(path[0], price), length)
             budget.spend(len(path) * work.sweep(terms.columns.shape))
         if self.exact and (fit := self._exact_fit(model, path, rows)):
@@ -235,12 +236,10 @@ class Learner:
         elif self.greedy:
             tolerance = 4 * (price + 1 / rows)
             short = path[rng.integers(min(len(path), 3))]
-            long = path[-1]
+            long = model.independent(path[-1])
             for _ in range(0 if self.exact else EXCHANGES):
-                needed = model.fit(long, tolerance).slopes
-                long = [term for term in long if term in needed or term < given]
                 other = model.exchange(long, given, price)
-                budget.spend(4 * work.STEP + 2 * work.sweep(terms.columns.shape, len(long)))
+                budget.spend(2 * work.STEP + 2 * work.sweep(terms.columns.shape, len(long)))
                 if other == long:
                     break
                 long = other

@@ -38,7 +38,11 @@ CHANCES = {
 OTHER_CHANCE = 0.3
 # Sums make most of a pool, and a linear model over it needs none, so only some pools favour them.
 WITH_SUMS = CHANCES | {nf.PLUS: 0.9, nf.MINUS: 0.9}
-SUMS_CHANCE = 0.5
+SUMS_CHANCE = 0.6
+# Other pools have only monomials, and the functions that a parent has found useful.
+INHERITING_CHANCE = 0.3
+INHERITED_CHANCE = 0.6
+MONOMIAL_CHANCES = {nf.TIMES: 1.0, nf.DIVIDE: 0.55, nf.SQUARE: 0.7, nf.SQRT: 0.35}
 MANY_LEAVES = 4  # with fewer, a pool has room for more instructions
 BARE_CHANCE = 0.6  # that a part becomes a leaf without its constants
 LARGEST_PART = 9  # subformulas
@@ -141,11 +145,18 @@ class Supply:
         scores += self.rng.gumbel(size=len(scores)) * self.rng.random() / 2
         return self.varying[np.argsort(-scores)[:count]].tolist()
 
-    def instructions(self, leaves: int) -> list[Instruction]:
-        """Some instructions, for a pool with this many `leaves`."""
-        table = WITH_SUMS if self.chance(SUMS_CHANCE) else CHANCES
-        chances = [table.get(each.token, OTHER_CHANCE) for each in self.writer.instructions]
-        taken = self.rng.random(len(chances)) < np.power(chances, min(leaves / MANY_LEAVES, 1))
+    def instructions(self, leaves: int, parent: Formula) -> list[Instruction]:
+        """Some instructions for a pool with this many `leaves`; at times, those of a `parent`."""
+        tokens = [each.token for each in self.writer.instructions]
+        if self.chance(INHERITING_CHANCE):
+            calls = {part.token for part in nf.subformulas(parent)} - {nf.PLUS}
+            table = dict.fromkeys(calls, INHERITED_CHANCE) | MONOMIAL_CHANCES
+            chances = np.array([table.get(token, 0.0) for token in tokens])
+        else:
+            table = WITH_SUMS if self.chance(SUMS_CHANCE) else CHANCES
+            chances = np.array([table.get(token, OTHER_CHANCE) for token in tokens])
+            chances **= min(leaves / MANY_LEAVES, 1)
+        taken = self.rng.random(len(chances)) < chances
         return list(compress(self.writer.instructions, taken))
 
     def parts(self, formula: Formula, count: int) -> list[Formula]:

@@ -30,6 +30,11 @@ def assessment(nodes: int, rows: int) -> int:
     return 150_000 + (5000 + 3 * rows) * nodes
 
 
+def pruning(nodes: int) -> int:
+    """Estimating what each of so many `nodes` is worth."""
+    return STEP + 30_000 * nodes
+
+
 def ranking(cells: int, rows: int) -> int:
     """Ranking the variables, whose waves have so many `cells` and `rows`."""
     return STEP + 150 * rows + cells // 2

@@ -54,15 +54,19 @@ class Writer:
         for term, c in sorted(formula.parts, key=lambda part: part[1] < 0):
             shareable = abs(c) not in (0, 1)
             groups.setdefault(abs(c) if shareable else term, []).append((term, c))
+        offset = formula.offset
+        if abs(offset) in groups:
+            groups[abs(offset)].insert(0, (nf.ONE, offset))
+            offset = 0.0
         items = []
         for (first, shared), *others in groups.values():
             rest = [(term, c / shared) for term, c in others]
             items.append((nf.total([(first, 1.0), *rest]) if rest else first, shared))
-        if formula.offset or not items:
+        if offset or not items:
             opening = items[0][1] if items else 0.0
-            leads = opening == -1 or opening < 0 < formula.offset
-            leads |= formula.offset == 1 and all(term.parts for term, _ in items)
-            items.insert(0 if leads else len(items), (nf.ONE, formula.offset))
+            leads = opening == -1 or opening < 0 < offset
+            leads |= offset == 1 and all(term.parts for term, _ in items)
+            items.insert(0 if leads else len(items), (nf.ONE, offset))
         (first, opening), *others = items
         postfix = self._product(nf.factors(first), opening)
         for term, c in others:
