@@ -14,7 +14,7 @@ from bpnumba.guided_regression.normal_form import Formula
 from bpnumba.guided_regression.periodogram import frequencies
 from bpnumba.guided_regression.shapes import Shape, shaped, some_shaped, some_shapes
 from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply, Terms, joined
-from bpnumba.instructions import CONSTANT, arity_of
+from bpnumba.instructions import CONSTANT, arity_of, index_of
 from bpnumba.kernels.linear import Regression, Selection, orthonormal
 from bpnumba.programs import Program
 
@@ -39,6 +39,8 @@ WORST = 25  # one row in so many
 SHAPE_TRIALS = 4
 SHAPE_SITES = 2
 VARIABLE_CHANCE = 0.7  # that a shape's argument is a variable
+MONOMIAL_CHANCE = 0.7
+MOST_PARTS = 6
 WAVE_ARGUMENTS = 3
 WAVE_TRIALS = 2
 NUDGE = 1e-3  # makes a new constant other than round
@@ -248,19 +250,29 @@ def plant_shapes(supply: Supply, parent: Program) -> Iterator[Formula]:
 
 
 def relearn(supply: Supply, parent: Program) -> Iterator[Formula]:
-    """A `parent` that forgets a variable, and learns it again as a shape or wave of a `supply`."""
+    """A `parent` that forgets a variable or monomial, and gets a shape of it from the `supply`."""
     formula = nf.read(parent)
-    index = supply.rng.choice(nf.variables(formula) or supply.varying)
+    argument = nf.variable(supply.rng.choice(nf.variables(formula) or supply.varying))
+    monomials = [part for part in supply.parts(formula, MOST_PARTS) if _is_monomial(part)]
+    if monomials and supply.chance(MONOMIAL_CHANCE):
+        argument = monomials[0]
+    # One variable of the argument takes the values that hold the argument constant.
+    pivot, power = list(nf.factors(argument))[supply.rng.integers(len(nf.variables(argument)))]
+    usual = supply.rng.choice(supply.values(argument, supply.rows.inputs))
     values = [nf.variable(i) for i in range(len(supply.rows.inputs))]
-    values[index] = nf.constant(supply.rng.choice(supply.rows.inputs[index]))
+    values[index_of(pivot.token)] = nf.product([(pivot, 1.0), (argument, -power)], usual**power)
     rest = _refitted(supply, supply.writer.program(nf.substituted(formula, values)), supply.rows)
-    argument = nf.variable(index)
     planting = Planting(supply, rest, SHAPE_ROWS)
     sites = list(dict.fromkeys([Site(len(rest) - 1, scales=True), *planting.sites(SHAPE_SITES)]))
     if len(rest) == 1:
         sites = [planting.home]
     yield from planting.shapes(argument, sites, some_shapes(supply, 2 * SHAPES), SHAPE_TRIALS)
     yield from Planting(supply, rest, len(supply.rows.target)).waves([argument] * 2, sites[:2])
+
+
+def _is_monomial(formula: Formula) -> bool:
+    plain = all(not base.parts and abs(power) == 1 for base, power in formula.parts)
+    return plain and formula.token == nf.TIMES
 
 
 def _refitted(supply: Supply, program: Program, rows: Rows) -> Program:

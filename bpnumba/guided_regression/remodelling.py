@@ -13,7 +13,7 @@ from bpnumba.guided_regression.constants import Rows
 from bpnumba.guided_regression.normal_form import Formula
 from bpnumba.guided_regression.shapes import Shape, shaped, some_shaped, some_shapes
 from bpnumba.guided_regression.sparse import Learner, nearly
-from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply, joined
+from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply, Terms, joined
 from bpnumba.instructions import Instruction, arithmetic
 from bpnumba.kernels.linear import Regression
 from bpnumba.programs import Program
@@ -35,6 +35,7 @@ EXACT_TERMS = (1500, 18_000)
 NOISY_CELLS = (40_000, 800_000)
 SHAPES_CHANCE = 0.2  # of a pool for an inexact fit; random inner constants cannot fit exactly
 GREEDY_CHANCE = 0.4  # beside the pair search
+BESIDE_ONE_CHANCE = 0.1
 TWO_CHANCE = 0.2  # that 2 is a leaf
 WHOLE_CHANCE = 0.3  # that a hole is the whole formula
 DEEP_CHANCE = 0.55  # that a hole inside it goes no deeper
@@ -92,6 +93,10 @@ def remodel(supply: Supply, parent: Program, exact: bool) -> Iterator[Formula]:
         instructions = [each for each in instructions if each.arity == 2]
         terms = supply.pool(leaves, rows, instructions, count // 12)
         terms = joined(terms, some_shaped(supply, terms, count // 3))
+    elif exact and supply.chance(BESIDE_ONE_CHANCE):
+        instructions = _monomial(supply)
+        terms = _around(supply, supply.pool(leaves, rows, instructions, count // 4))
+        instructions = list(supply.writer.instructions)
     else:
         if supply.chance(TWO_CHANCE):
             leaves.append(nf.constant(2))
@@ -153,10 +158,22 @@ def refactor(supply: Supply, parent: Program) -> Iterator[Formula]:
     leaves = [nf.variable(i) for i in used]
     if formula.parts and supply.chance(0.7):
         used, leaves = _leaves(supply, formula, hole)
-    instructions = [each for each in MONOMIAL if each.token in supply.writer.tokens]
+    instructions = _monomial(supply)
     if formula.parts and supply.chance(DIFFERENCES_CHANCE):
         instructions = supply.instructions(len(leaves), formula)
     pool = supply.pool(leaves, rows, instructions, int(supply.log_uniform(MONOMIALS)))
+    terms = _around(supply, pool)
+    learner = Learner(supply, terms, rows, used, exact=False, greedy=True)
+    if learner.nonzero.any():
+        yield from map(hole.fill, learner.round_products())
+
+
+def _monomial(supply: Supply) -> list[Instruction]:
+    return [each for each in MONOMIAL if each.token in supply.writer.tokens]
+
+
+def _around(supply: Supply, pool: Terms) -> Terms:
+    """Each term t of a pool, with 1 + t, 1 - t and one function of t."""
     curves = [each for each in supply.writer.instructions if each.arity == 1]
     curves = [each for each in curves if each.token not in ALGEBRAIC]
     functions = BESIDE_ONE + [
@@ -165,9 +182,7 @@ def refactor(supply: Supply, parent: Program) -> Iterator[Formula]:
     ]
     terms = joined(pool, *(pool.inside(each) for each in functions if supply.writer.allows(each)))
     supply.budget.spend(3 * terms.columns.size)
-    learner = Learner(supply, terms, rows, used, exact=False, greedy=True)
-    if learner.nonzero.any():
-        yield from map(hole.fill, learner.round_products())
+    return terms
 
 
 def _hole(supply: Supply, hole: Hole) -> Hole:

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -31,10 +31,11 @@ from bpnumba.guided_regression.remodelling import (
     superpose,
     superpositions,
 )
+from bpnumba.guided_regression.residuals import Neighbours
 from bpnumba.guided_regression.shapes import shapes
 from bpnumba.guided_regression.simplifying import rounded
 from bpnumba.guided_regression.sparse import straight_lines
-from bpnumba.guided_regression.terms import Supply
+from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply
 from bpnumba.guided_regression.writing import Writer
 from bpnumba.instructions import arithmetic
 from bpnumba.problems import Problem
@@ -61,9 +62,6 @@ REPORT = 60_000_000  # work between two reports
 EPOCH = 500_000_000  # work between two restarts
 ROUGH = 2.0  # nats a row over a constant, under which the leader is far from exact
 LEAP = 0.1  # nats a row, by which a move must beat the leader to be made again at once
-# The front is level if a formula of this share of the largest size is within so many nats a row.
-SMALL_SHARE = 0.7
-LEVEL = 0.1
 FEW_VARIABLES = 2
 PLAIN_SHAPES = 24  # whose sums are tried at the start
 # After an exact fit, the work to spend on a shorter one, times the square of its size.
@@ -79,11 +77,11 @@ PRICES = (0.03, 2.7)  # of a node, against that gain
 
 
 class Shares(NamedTuple):
-    """Of the work, by the state of the search."""
+    """Of the work, by what the leader leaves unexplained."""
 
-    rough: float  # the leader leaves much unexplained
-    improving: float  # larger formulas fit better, as they do where there is no noise
-    level: float  # they do not, so the noise may be reached
+    smooth: float  # a pattern, in values of full precision: an exact fit may exist
+    rough: float  # much noise
+    fine: float  # little noise
 
 
 class Move(NamedTuple):
@@ -95,15 +93,15 @@ class Move(NamedTuple):
 
 
 MOVES = {
-    "exact models": Move(partial(remodel, exact=True), True, Shares(0.10, 0.36, 0.07)),
-    "greedy models": Move(partial(remodel, exact=False), True, Shares(0.18, 0.17, 0.28)),
-    "factors": Move(refactor, True, Shares(0.07, 0.10, 0.18)),
-    "superpositions": Move(superpose, True, Shares(0.05, 0.03, 0.07)),
-    "terms": Move(plant_terms, False, Shares(0.33, 0.16, 0.17)),
-    "shapes": Move(plant_shapes, False, Shares(0.14, 0.07, 0.10)),
-    "relearning": Move(relearn, False, Shares(0.05, 0.06, 0.05)),
-    "waves": Move(plant_waves, False, Shares(0.03, 0.015, 0.02)),
-    "mutants": Move(mutate, False, Shares(0.05, 0.035, 0.06)),
+    "exact models": Move(partial(remodel, exact=True), True, Shares(0.58, 0.05, 0.08)),
+    "greedy models": Move(partial(remodel, exact=False), True, Shares(0.10, 0.18, 0.27)),
+    "factors": Move(refactor, True, Shares(0.08, 0.07, 0.18)),
+    "superpositions": Move(superpose, True, Shares(0.02, 0.04, 0.07)),
+    "terms": Move(plant_terms, False, Shares(0.10, 0.38, 0.17)),
+    "shapes": Move(plant_shapes, False, Shares(0.04, 0.15, 0.10)),
+    "relearning": Move(relearn, False, Shares(0.045, 0.05, 0.05)),
+    "waves": Move(plant_waves, False, Shares(0.01, 0.03, 0.02)),
+    "mutants": Move(mutate, False, Shares(0.025, 0.05, 0.06)),
 }
 
 
@@ -161,6 +159,9 @@ class Run:
         self.moves = 0
         self.finished = False
         self._due = 0
+        self._diagnosed: Entry | None = None
+        self._smooth = True
+        self._neighbours = cache(self._find_neighbours)
         self._steps = self._offers()
         self._candidates: dict[Entry, Candidate] = {}
 
@@ -237,7 +238,7 @@ class Run:
         length = min(EPOCH, WORK_PER_SECOND * self.budget.seconds * LONGEST_EPOCH)
         while True:
             population.max_inexact_size = OPENING_SIZE
-            if self._state() != "improving":
+            if self._state() != "smooth":
                 for names in NOISY_OPENINGS:
                     yield self._opening(names, exact=False), True
             begin = self.budget.work
@@ -260,7 +261,7 @@ class Run:
         """Admit larger formulas as an epoch goes on: approximations would crowd out the law."""
         population = self.population
         least = FIRST_SIZE
-        if self._state() == "rough":  # there may be no law
+        if self._gain(population.leader) < ROUGH:  # there may be no law
             least = max(least, self._line.size + PAST_LINE // 2)
         growth = (population.max_size - least) * phase**DEEPENING
         population.max_inexact_size = round(least + growth)
@@ -282,15 +283,17 @@ class Run:
                 return
 
     def _curves(self) -> Iterator[tuple[Iterator[Formula], bool]]:
-        """Waves; and where there is one variable or two, every shape of the stronger."""
+        """Where there is one variable or two: waves, and every shape of the stronger."""
         supply = self.supply
         population = self.population
+        if population.leader.exact or len(supply.varying) > FEW_VARIABLES:
+            return
         for parent in dict.fromkeys([population.constant, self._line]):
             if not population.leader.exact:
                 population.restart()  # so that the first of several waves is not outdone
                 yield from self._pursuit(MOVES["waves"], parent)
         population.parents = Front(population.best.by_size.values())
-        if population.leader.exact or len(supply.varying) > FEW_VARIABLES:
+        if population.leader.exact:
             return
         argument = nf.variable(*supply.variables(1))
         known = shapes(supply.writer)
@@ -304,13 +307,28 @@ class Run:
 
     def _state(self) -> str:
         """The field of `Shares` that applies."""
-        if self._gain(self.population.leader) < ROUGH:
-            return "rough"
-        entries = self.population.best.by_size.values()
-        small = SMALL_SHARE * max(entry.size for entry in entries)
-        least = min(entry.noise.nll for entry in entries) + LEVEL * self.judge.count
-        level = any(entry.size <= small and entry.noise.nll < least for entry in entries)
-        return "level" if level else "improving"
+        leader = self.population.leader
+        if leader is not self._diagnosed:
+            self._diagnosed = leader
+            self._smooth = leader.exact or self._leaves_pattern(leader)
+        if self._smooth:
+            return "smooth"
+        return "rough" if self._gain(leader) < ROUGH else "fine"
+
+    def _leaves_pattern(self, entry: Entry) -> bool:
+        judge = self.judge
+        if judge.measurements.steps.any() and (judge.target % 1).any():
+            return False  # rounded, so no fit is exact
+        formula = nf.read(entry.program)
+        used = self.supply.varying.tolist()
+        if len(used) > MAX_VARIABLES:
+            used = nf.variables(formula) or used[:1]
+        residual = judge.target - self.supply.values(formula, judge.inputs)
+        return not self._neighbours(tuple(used)).is_white(residual)
+
+    def _find_neighbours(self, variables: tuple[int, ...]) -> Neighbours:
+        self.budget.spend(work.neighbours(self.judge.count))
+        return Neighbours(self.judge.inputs[list(variables)])
 
     def _follow(self, parent: Entry) -> None:
         """Weigh the rows by the noise that a parent leaves."""

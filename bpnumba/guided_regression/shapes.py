@@ -24,6 +24,7 @@ INNER = ("x0", "x0 square", "x0 exp", "x0 x1 pow")
 OUTER = (
     "{}",
     "1 1 {} + %",
+    "1 {} 1 - %",
     "{0} 1 {0} + %",
     "{} neg exp",
     "1 {} neg exp -",

@@ -228,7 +228,9 @@ class Learner:
         path = [list(range(given))]
         price = self.supply.log_uniform(PRICES)
         if self.greedy:
-            length = min(int(rng.integers(FEWEST_GREEDY_TERMS, MOST_GREEDY_TERMS + 1)), rows // ROWS_PER_TERM)
+            length = min(
+                int(rng.integers(FEWEST_GREEDY_TERMS, MOST_GREEDY_TERMS + 1)), rows // ROWS_PER_TERM
+            )
             path += islice(model.forward(path[0], price), length)
             budget.spend(len(path) * work.sweep(terms.columns.shape))
         if self.exact and (fit := self._exact_fit(model, path, rows)):

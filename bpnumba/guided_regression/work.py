@@ -35,6 +35,11 @@ def pruning(nodes: int) -> int:
     return STEP + 30_000 * nodes
 
 
+def neighbours(rows: int) -> int:
+    """Finding the nearest neighbours among so many `rows`."""
+    return STEP + 2000 * rows
+
+
 def ranking(cells: int, rows: int) -> int:
     """Ranking the variables, whose waves have so many `cells` and `rows`."""
     return STEP + 150 * rows + cells // 2
@@ -42,7 +47,7 @@ def ranking(cells: int, rows: int) -> int:
 
 def enumeration(terms: int, rows: int) -> int:
     """Enumerating so many `terms` on so many `rows`."""
-    return STEP + terms * (60 + rows)
+    return STEP + terms * (80 + 2 * rows)
 
 
 def shaping(shapes: int, cells: int) -> int:
