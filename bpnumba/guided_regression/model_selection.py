@@ -22,7 +22,7 @@ from bpnumba.guided_regression.constants import (
 from bpnumba.guided_regression.noise import Measurements, Noise
 from bpnumba.instructions import CONSTANT, TOKEN, arity_of
 from bpnumba.kernels.interpret import outputs, trace
-from bpnumba.kernels.linear import orthonormal
+from bpnumba.kernels.linear import Regression
 from bpnumba.problems import Problem
 from bpnumba.programs import Program
 
@@ -30,8 +30,8 @@ MAX_CELLS = 500_000  # of the sample
 FEWEST_ROWS = 200  # of a sample, however many columns there are
 
 # The prior over structures, in nats.
-NODE = 0.4
-LENGTH = 0.0  # times the square of the number of nodes
+NODE = 0.3
+LENGTH = 0.015  # times the square of the number of nodes
 INSTRUCTION_NATS = {
     TOKEN[name]: nats
     for names, nats in [
@@ -56,7 +56,7 @@ PARAMETER = 1.5  # its sign and order of magnitude; the digits are counted apart
 REPEATED_PARAMETER = 4.5
 NEGATIVE = 0.1  # of two equal forms, people write the one with fewer minus signs
 EXACT_DIGITS = 4.0  # all of a parameter's, where the fit is exact
-LEVERAGE = 0.0
+LINEAR_TERM = 3.0  # less, for a variable that stands only in one term c x: so many tables have them
 
 
 class Hazard(NamedTuple):
@@ -69,6 +69,10 @@ class Hazard(NamedTuple):
 POLE_AMONG_ROWS = Hazard(8.0, 0.1)
 POLE_NEARBY = Hazard(4.0, 0.01)
 LOST_SIGN = Hazard(3.0, 0.0)  # under a root, a power or a logarithm
+STRAYING = 0.5  # the weight of how far a formula strays on the probes
+MOST_STRAYING = 3.0  # the most that this adds, as a share of the squared error
+TRUSTED = 0.05  # of the variance; a formula that leaves less may stray more freely
+LINE_COLUMNS = 50  # with more, straying is measured from the mean
 PROBES = 256
 REACH = 0.1  # of a column's range, by which probes pass it
 
@@ -91,6 +95,21 @@ class Judge:
         self.target = self.measurements.target
         self.count = len(self.target)
         self.probes = _probes(self.inputs, problem.inputs, rng)
+        self._fit_line()
+
+    def _fit_line(self) -> None:
+        """The straight line that straying is measured from."""
+        columns = len(self.inputs)
+        used = range(columns if columns <= min(LINE_COLUMNS, self.count / 3) else 0)
+        model = Regression(
+            self.inputs, np.ones(columns), self.target, self.measurements.first_weights
+        )
+        line = model.fit(list(used), 0.0)
+        slopes = np.array([line.slopes.get(i, 0.0) for i in range(columns)])
+        self._line = line.offset + slopes @ self.inputs
+        self._probed_line = line.offset + slopes @ self.probes
+        self._variance = np.var(self.target)
+        self._line_error = max(np.mean((self.target - self._line) ** 2), 0.01 * self._variance)
 
     def rows(self, weights: np.ndarray) -> Rows:
         """The sample with these `weights`."""
@@ -108,7 +127,8 @@ class Judge:
         tape = differentiate(program, self.rows(noise.weights))
         cost = noise.nll + self.structure(program, free)
         among = singularities(program, tape.values)
-        nearby = singularities(program, trace(program, self.probes, exact=False))
+        probed = trace(program, self.probes, exact=False)
+        nearby = singularities(program, probed)
         if noise.kind == "exact":
             cost += EXACT_DIGITS * len(free.nodes) + among.poles + nearby.poles + among.lost_signs
             cost += POLE_AMONG_ROWS.nats * among.undefined
@@ -122,11 +142,19 @@ class Judge:
             if nearby.poles or nearby.undefined:
                 cost += self._nats(POLE_NEARBY)
             cost += self._nats(LOST_SIGN) * (among.lost_signs + nearby.lost_signs)
-            if LEVERAGE and len(slopes):
-                left = 1 - np.sum(orthonormal(slopes) ** 2, axis=0)
-                press = np.sum((tape.residual / np.maximum(left, 0.02)) ** 2)
-                cost += LEVERAGE * self.count / 2 * np.log(press / np.sum(tape.residual**2))
+            cost += self._straying(tape.values[-1], probed[-1])
         return float(cost) if cost < math.inf else math.inf
+
+    def _straying(self, fitted: np.ndarray, probed: np.ndarray) -> float:
+        """The charge for leaving the line and the mean further on the probes than on the rows."""
+        away = np.minimum(
+            np.abs(probed - self._probed_line), np.abs(probed - self.measurements.mean)
+        )
+        excess = np.mean(away**2) - np.mean((fitted - self._line) ** 2)
+        risk = STRAYING * max(excess, 0) / self._line_error / math.sqrt(self.count)
+        doubt = np.mean((self.target - fitted) ** 2) / self._variance / TRUSTED
+        charge = np.fmin(doubt, 1) * self.count / 2 * np.log1p(np.fmin(risk, MOST_STRAYING))
+        return float(charge) if 0 < self._variance < math.inf else 0.0
 
     def _nats(self, hazard: Hazard) -> float:
         return hazard.nats + hazard.per_row * self.count
@@ -145,10 +173,24 @@ class Judge:
                 nats += REPEATED_PARAMETER
         nats += (PARAMETER - REPEATED_PARAMETER) * len(free.nodes)
         nats += NEGATIVE * np.count_nonzero(program.numbers < 0)
+        nats -= LINEAR_TERM * _linear_terms(program.code.tolist())
         used = len(set(leaves))
         columns = len(self.inputs)
         nats += NEW_VARIABLE * used + math.log(math.comb(columns, min(used, columns // 2)))
         return nats + (len(leaves) - used) * (REPEATED_VARIABLE + math.log(max(used, 1)))
+
+
+def _linear_terms(code: list[int]) -> int:
+    """How many variables stand only in a term c x of a sum."""
+    terms = zip(code, code[1:], code[2:], code[3:])
+    return sum(
+        first == CONSTANT
+        and product == nf.TIMES
+        and after in (nf.PLUS, nf.MINUS)
+        and not arity_of(leaf)
+        and code.count(leaf) == 1
+        for first, leaf, product, after in terms
+    )
 
 
 def instruction_nats(program: Program) -> float:
