@@ -1,139 +1,203 @@
 """What each part of the regression search is worth: the same runs with one part switched off.
 
-python -m runs.formula_parts DATA_FOLDER
+    python -m runs.formula_parts DATA [--seeds 3] [--jobs N]
 
-The folder holds feynman.csv, and tables/regression with the target in `target` or the last column.
+DATA holds feynman.csv and srsd.csv, and tables/regression with the target in the last column.
 """
 
-import math
-import sys
-from contextlib import nullcontext
-from dataclasses import replace
+import argparse
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from bpnumba.guided_regression.formulas import EXACT, FURTHER, feynman, program_error, read, sampled
-from bpnumba.guided_regression.generalisation import Judge
-from bpnumba.guided_regression.term_pool import Supply
+from joblib import Parallel, delayed
+from sklearn.model_selection import train_test_split
 
-from bpnumba.budget import Budget
-from bpnumba.experiments import benchmarks
-from bpnumba.guided_regression import front, generalisation, remodelling
-from bpnumba.guided_regression import search as guided_regression
-from bpnumba.guided_regression.remodelling import Learner
-from bpnumba.guided_regression.search import INSTRUCTIONS, Run
+from bpnumba.guided_regression import (
+    INSTRUCTIONS,
+    model_selection,
+    population,
+    remodelling,
+    schedule,
+)
+from bpnumba.guided_regression.model_selection import Hazard, Judge
+from bpnumba.guided_regression.sparse import Learner
+from bpnumba.guided_regression.terms import Supply
+from bpnumba.kernels.interpret import outputs
 from bpnumba.kernels.linear import Regression
 from bpnumba.problems import Problem
+from bpnumba.search import budget_for, finish, search
+from bpnumba.settings import GuidedSettings
 
+from .formulas import FURTHER
+from .laws import NOISE, TUNED_CURVES, equation, laboratory, laws
 from .publish import SEED, publish, table
 
-EFFORT, SPLITS = 0.5, 2
+EFFORT = 0.5
+# Laws that the search finds, but not always at once: no others can show a difference.
+EXACT_FEYNMAN = "III_9_52 I_26_2 I_30_3 I_15_3t I_16_6 I_37_4 II_35_21 test_3 test_7"
+EXACT_FURTHER = "Beats Damped Entropy Hill Impedance Inhibition Logistic Pagie"
+NOISY_FEYNMAN = "III_10_19 II_35_21 I_10_7 I_13_4 I_16_6 I_24_6 I_32_17 test_7"
+NOISY_SRSD = "I.6.2b I.16.6 III.10.19 B7 B18"
+CURVES = ["Arrhenius", "two decays", "peak on a slope", "damped wave", "two sines", "Hill"]
 
 
 def nothing(*_):
     return iter(())
 
 
-def remodel_instead(supply, parent):
-    return remodelling.remodel(supply, read(parent), True)
+def without_moves(*names):
+    idle = schedule.Move(nothing, False, schedule.Shares(0.0, 0.0, 0.0))
+    return patch.dict(schedule.MOVES, dict.fromkeys(names, idle))
 
 
-# Each part: where it lives, and what stands in for it.
-FOR_RECOVERY = {
-    "nothing": None,
-    "the pair search": (Regression, "complete", nothing),
-    "models of the logarithm": (Learner, "products", nothing),
-    "models of the square": (Learner, "roots", nothing),
-    "models of the inverse": (Learner, "inverses", nothing),
-    "ratios": (Learner, "ratios", nothing),
-    "holes": (remodelling, "_deeper", lambda supply, hole: hole),
-    "a parent's parts as leaves": (Supply, "parts", lambda *_: []),
-    "subsets of instructions": (Supply, "instructions", lambda self, _: self.writer.instructions),
-    "terms with inner constants": (Supply, "bent", lambda self, terms, _: terms.first(0)),
-    "planting": (guided_regression, "plant", remodel_instead),
+def without(owner, name, stand_in=nothing):
+    return patch.object(owner, name, stand_in)
+
+
+# For each part, what switches it off.
+FOR_LAWS = {
+    "nothing": lambda: [],
+    "the pair search": lambda: [without(Regression, "complete")],
+    "models of the square": lambda: [without(Learner, "roots")],
+    "models of the inverse": lambda: [without(Learner, "inverses")],
+    "ratios": lambda: [without(Learner, "ratios")],
+    "holes": lambda: [without(remodelling, "_hole", lambda supply, hole: hole)],
+    "subsets of instructions": lambda: [
+        without(Supply, "instructions", lambda self, *_: self.writer.instructions)
+    ],
+    "exchanges": lambda: [without(Regression, "exchange", lambda self, terms, *_: terms)],
+    "round products": lambda: [without_moves("round products")],
+    "superpositions": lambda: [
+        without_moves("superpositions"),
+        without(schedule, "plain_superpositions"),
+    ],
+    "planting terms and shapes": lambda: [without_moves("terms", "shapes")],
+    "relearning": lambda: [without_moves("relearning")],
+    "waves": lambda: [without_moves("waves")],
+    "mutants": lambda: [without_moves("mutants")],
+    "pruning": lambda: [without(population, "pruned")],
+    "deepening": lambda: [without(schedule, "DEEPENING", 0)],
 }
 FOR_TABLES = {
-    "nothing": None,
-    "planting": FOR_RECOVERY["planting"],
-    "dropping and tying constants": (front, "constrained", nothing),
-    "the charge for luck": (Judge, "luck", lambda *_: 1.0),
-    "the probes": (Judge, "risk", lambda *_: 0.0),
-    "doubting an edge over the line": (generalisation, "DOUBT", 0.0),
+    "nothing": FOR_LAWS["nothing"],
+    "planting terms and shapes": FOR_LAWS["planting terms and shapes"],
+    "the charges for poles": lambda: [
+        without(model_selection, name, Hazard(0.0, 0.0))
+        for name in ("POLE_AMONG_ROWS", "POLE_NEARBY", "LOST_SIGN")
+    ],
+    "the charge for straying": lambda: [without(Judge, "_straying", lambda *_: 0.0)],
+    "the lower price of linear terms": lambda: [without(model_selection, "LINEAR_TERM", 0.0)],
 }
 
 
-def fit(problem, seed, until_exact):
-    run = Run(replace(problem, instructions=INSTRUCTIONS), Budget(None, EFFORT), seed)
-    while not run.finished and not (until_exact and run.front.solved):
-        programs = run.advance()
-    return guided_regression.choose(programs, problem)
+@contextmanager
+def switched_off(patches):
+    with ExitStack() as stack, np.errstate(all="ignore"):
+        for each in patches:
+            stack.enter_context(each)
+        yield
 
 
-def recovery(folder):
-    sets = [[benchmarks.benchmark(name) for name in benchmarks.FORMULAS]]
-    sets += [[sampled(law, SEED) for law in laws.values()] for laws in (feynman(folder), FURTHER)]
+def suites(folder):
+    feynman = {name.removeprefix("feynman_"): law for name, law in laws(folder, "feynman").items()}
 
-    def recovered(problem):
-        inputs, target = problem.unseen()
-        program = fit(problem, SEED, until_exact=True)
-        return program_error(program, inputs[:, :200], target[:200]) < EXACT
+    def equations(names, source, rows, noise, proportional=False):
+        how = {"rows": rows, "noise": noise, "proportional": proportional}
+        return [partial(equation, name, source[name], **how) for name in names.split()]
 
-    return [int(sum(map(recovered, problems))) for problems in sets]
-
-
-def tables(folder):
-    scores, sizes = [], []
-    for path in sorted(Path(folder, "tables", "regression").iterdir()):
-        frame = pd.read_csv(path, sep="\t" if path.suffix == ".tsv" else ",")
-        target = frame.pop("target" if "target" in frame else frame.columns[-1]).to_numpy(float)
-        inputs = frame.to_numpy(float).T
-        for seed in range(SEED, SEED + SPLITS):
-            order = np.random.default_rng(seed).permutation(len(target))
-            test, train = np.split(order, [math.ceil(len(order) / 4)])
-            program = fit(
-                Problem("", "regression", (), inputs[:, train], target[train]), seed, False
-            )
-            scores.append(1 - program_error(program, inputs[:, test], target[test]) ** 2)
-            sizes.append(len(program))
-    return [
-        float(each) for each in (np.median(scores), np.mean(scores), min(scores), np.median(sizes))
-    ]
+    return {
+        "exact": equations(EXACT_FEYNMAN, feynman, 500, 0)
+        + equations(EXACT_FURTHER, FURTHER, 500, 0),
+        "noisy": equations(NOISY_FEYNMAN, feynman, 1000, NOISE)
+        + equations(NOISY_SRSD, laws(folder, "srsd"), 500, NOISE, proportional=True),
+        "curves": [partial(laboratory, name, TUNED_CURVES[name]) for name in CURVES],
+    }
 
 
-def row(measure, parts, name, folder):
-    with patch.object(*parts[name]) if parts[name] else nullcontext():
-        return [name, *measure(folder)]
+def share_left(part, make, seed):
+    """The share of the budget that is left when the law is first recommended, or None."""
+    with switched_off(FOR_LAWS[part]()):
+        task = make(seed)
+        settings = GuidedSettings(effort=EFFORT)
+        budget = budget_for(settings)
+        last = None
+        for progress in search(task.problem, settings, seed, budget):
+            if progress.best is not last and task.passes(progress.best.program):
+                return max(1 - budget.used, 0.0)
+            last = progress.best
+    return None
 
 
-def main(folder):
+def score(part, path, seed):
+    """The test R-squared and the size of the formula for one split of a table."""
+    cells = pd.read_csv(path, sep="\t" if path.suffix == ".tsv" else ",").to_numpy(float)
+    x, unseen_x, y, unseen_y = train_test_split(cells[:, :-1], cells[:, -1], random_state=seed)
+    with switched_off(FOR_TABLES[part]()):
+        problem = Problem("table", "regression", INSTRUCTIONS, x.T, y)
+        program = finish(problem, GuidedSettings(effort=EFFORT), seed).best.program
+        error = np.mean((outputs(program, unseen_x.T) - unseen_y) ** 2) / unseen_y.var()
+    return 1 - np.nan_to_num(error, nan=np.inf), len(program)
+
+
+def law_row(part, sets, seeds, parallel):
+    row = [part]
+    left = []
+    for makers in sets.values():
+        shares = parallel(delayed(share_left)(part, m, seed) for m in makers for seed in seeds)
+        row.append(sum(share is not None for share in shares))
+        left += [share or 0.0 for share in shares]
+    return [*row, sum(row[1:]), f"{1 - np.mean(left):.0%}"]
+
+
+def table_row(part, paths, seeds, parallel):
+    results = parallel(delayed(score)(part, path, seed) for path in paths for seed in seeds)
+    scores, sizes = np.array(results).T
+    figures = (np.median(scores), scores.clip(0).mean(), scores.min(), np.median(sizes))
+    return [part, *map(float, figures)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--jobs", type=int, default=1)
+    options = parser.parse_args()
+    seeds = range(SEED, SEED + options.seeds)
+    parallel = Parallel(options.jobs)
+    sets = suites(options.folder)
+    counts = {name: len(makers) * len(seeds) for name, makers in sets.items()}
+    paths = sorted((options.folder / "tables" / "regression").iterdir())
     publish(
         "formula_parts",
         "What each part of the regression search is worth",
-        f"Every run has an effort of {EFFORT}, which is a budget of work, so the figures repeat "
-        "exactly. Each cell rests on few runs: a difference of two formulas, or of 0.01 in R², "
-        "may be chance.",
-        "## Formulas recovered\n\nOne run on each formula, stopped at the first exact fit. "
-        "The sets and the criterion are those of runs/formulas.py.",
+        f"Every run has an effort of {EFFORT}, which is a budget of work, and there are "
+        f"{len(seeds)} seeds from {SEED:,}. A difference of five laws, or of 0.02 in R², may be "
+        "chance.",
+        "## Laws found\n\nThe laws are those of runs/laws.py and runs/formulas.py that the search "
+        "found only after its first moves, on other seeds. The test is that of runs/laws.py, and a "
+        "run stops once it recommends the law.",
         table(
             [
                 "taken away",
-                "the paper's 17",
-                f"Feynman, {len(feynman(folder))}",
-                f"further {len(FURTHER)}",
+                *(f"{name}, of {count}" for name, count in counts.items()),
+                f"all, of {sum(counts.values())}",
+                "budget used",
             ],
-            [row(recovery, FOR_RECOVERY, name, folder) for name in FOR_RECOVERY],
+            [law_row(part, sets, seeds, parallel) for part in FOR_LAWS],
         ),
-        f"## Real tables\n\nTest R² over {SPLITS} random splits of each table, a quarter held out. "
-        "The tables are from PMLB, with concrete strength (Yeh 1998) and pipe friction "
+        "## Real tables\n\nTest R² with a quarter held out; in the mean, a negative one counts as "
+        "0. The tables are from PMLB, with concrete strength (Yeh 1998) and pipe friction "
         "(Nikuradse 1933).",
         table(
             ["taken away", "median R²", "mean R²", "least R²", "median nodes"],
-            [row(tables, FOR_TABLES, name, folder) for name in FOR_TABLES],
+            [table_row(part, paths, seeds, parallel) for part in FOR_TABLES],
         ),
     )
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

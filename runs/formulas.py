@@ -6,23 +6,22 @@ The folder holds feynman.csv, with the columns name, formula and ranges (variabl
 """
 
 import argparse
-import csv
 import multiprocessing
 import resource
 import time
-from pathlib import Path
+from dataclasses import replace
 from statistics import median
 
 import numpy as np
 
 from bpnumba.configs import GuidedSettings
 from bpnumba.experiments import benchmarks
-from bpnumba.guided_regression.constants import Rows, parameters, tune
-from bpnumba.instructions import PAPER_ARITHMETIC
+from bpnumba.experiments.trial import GUIDED_ARITHMETIC
 from bpnumba.problems import Problem
 from bpnumba.search import finish
 from tests import naive
 
+from .laws import NAMES, draw, has_form, laws
 from .publish import SEED, publish, table
 from .rivals import tuned_operon
 
@@ -52,25 +51,10 @@ FURTHER = {
     "Unwrapped ball": ("10/(5 + (x - 3)**2 + (y - 3)**2 + (z - 3)**2)", "x:0:6 y:0:6 z:0:6"),
     "Van der Waals": ("8.314*T/(V - 0.043) - 3.6/V**2", "T:0.5:2 V:0.2:2"),
 }
-FUNCTIONS = ["sqrt", "exp", "log", "sin", "cos", "tanh", "arcsin", "arccos", "pi"]
-NAMES = {name: getattr(np, name) for name in FUNCTIONS} | {"ln": np.log}
-ROWS, TEST_ROWS, EXACT, NOISE = 500, 1000, 1e-6, 0.01
-
-
-def feynman(folder):
-    with open(Path(folder) / "feynman.csv") as file:
-        return {row["name"]: (row["formula"], row["ranges"]) for row in csv.DictReader(file)}
-
-
-@np.errstate(all="ignore")
-def draw(law, rows, rng, stretch=1):
-    """Inputs and values where a formula is finite, with each range stretched upwards."""
-    formula, ranges = law
-    columns = {}
-    for name, low, high in (each.split(":") for each in ranges.split()):
-        columns[name] = float(low) + stretch * (float(high) - float(low)) * rng.random(rows)
-    values = eval(formula, NAMES | columns)
-    return np.array(list(columns.values()))[:, np.isfinite(values)], values[np.isfinite(values)]
+ROWS = 500
+TEST_ROWS = 1000
+EXACT = 1e-6
+NOISE = 0.01
 
 
 def sampled(law, seed, noise=0.0):
@@ -78,7 +62,7 @@ def sampled(law, seed, noise=0.0):
     inputs, target = draw(law, ROWS, rng)
     unseen = draw(law, TEST_ROWS, rng)
     target = target + noise * target.std() * rng.normal(size=len(target))
-    return Problem("", "regression", PAPER_ARITHMETIC, inputs, target, lambda: unseen)
+    return Problem("", "regression", GUIDED_ARITHMETIC, inputs, target, lambda: unseen)
 
 
 @np.errstate(all="ignore")
@@ -89,14 +73,6 @@ def relative_error(predictions, target):
 
 def program_error(program, inputs, target):
     return relative_error(naive.outputs(str(program), inputs), target)
-
-
-def has_right_form(program, problem):
-    """Whether other constants would make a program exact."""
-    inputs, target = problem.unseen()
-    rows = Rows(np.ascontiguousarray(inputs), target, np.ones(len(target)))
-    refitted = tune(program, rows, parameters(program, loose=True)).program
-    return program_error(refitted, inputs, target) < EXACT
 
 
 @np.errstate(all="ignore")
@@ -142,44 +118,46 @@ def main():
     parser.add_argument("--size", type=int, help="use only this many formulas of each set")
     parser.add_argument("--seed", type=int, default=SEED)
     options = parser.parse_args()
-    seed, part = options.seed, slice(options.size)
+    seed = options.seed
+    part = slice(options.size)
     peak_megabytes(0.5)  # compiles
     with multiprocessing.get_context("forkserver").Pool(1) as fresh:
         memory = fresh.apply(peak_megabytes, [1 if options.size else 5])
 
     seeds = range(seed, seed + (1 if options.size else 4))
-    paper = [(benchmarks.benchmark(n), s) for n in list(benchmarks.FORMULAS)[part] for s in seeds]
+    named = map(benchmarks.benchmark, list(benchmarks.FORMULAS)[part])
+    paper = [(replace(p, instructions=GUIDED_ARITHMETIC), s) for p in named for s in seeds]
     results = duels(paper, 2)
     missed = {"The paper's": [p.name for (p, _), r in zip(paper, results) if r[1] >= EXACT]}
-    rows = [["the paper's 17 formulas, 2 s", len(paper), *recovered(results), "95% of runs"]]
+    rows = [["the paper's 17 formulas, 2 s", len(paper), *recovered(results)]]
 
     if options.folder:
-        laws = list(feynman(options.folder).items())[part]
-        problems = [(sampled(law, seed + i), seed + i) for i, (_, law) in enumerate(laws)]
-        target = "twice Operon's, or 80%"
-        rows.append(["Feynman, 1 s", len(laws), *recovered(duels(problems, 1)), target])
-        missed["Feynman at 5 s"], stretched = [], 0
-        for (name, law), (problem, own) in zip(laws, problems):
+        chosen = list(laws(options.folder, "feynman").items())[part]
+        problems = [(sampled(law, seed + i), seed + i) for i, (_, law) in enumerate(chosen)]
+        rows.append(["Feynman, 1 s", len(chosen), *recovered(duels(problems, 1))])
+        missed["Feynman at 5 s"] = []
+        stretched = 0
+        for (name, law), (problem, own) in zip(chosen, problems):
             program = finish(problem, GuidedSettings(time=5), own).best.program
             wide = draw(law, TEST_ROWS, np.random.default_rng([own, 1]), stretch=3)
             if program_error(program, *problem.unseen()) >= EXACT:
                 missed["Feynman at 5 s"].append(name.removeprefix("feynman_"))
             elif program_error(program, *wide) < EXACT:
                 stretched += 1
-        exact = len(laws) - len(missed["Feynman at 5 s"])
-        rows.append(["Feynman, 5 s", len(laws), exact, "", "54 of 60"])
-        rows.append(["... and on ranges three times as wide", len(laws), stretched, "", "48 of 60"])
+        exact = len(chosen) - len(missed["Feynman at 5 s"])
+        rows.append(["Feynman, 5 s", len(chosen), exact, ""])
+        rows.append(["... and on ranges three times as wide", len(chosen), stretched, ""])
 
-    laws = list(FURTHER.items())[part]
-    results = duels([(sampled(law, seed), seed) for _, law in laws], 2)
-    missed["Further"] = [name for (name, _), result in zip(laws, results) if result[1] >= EXACT]
-    rows.append(["further formulas, 2 s", len(laws), *recovered(results), ""])
+    chosen = list(FURTHER.items())[part]
+    results = duels([(sampled(law, seed), seed) for _, law in chosen], 2)
+    missed["Further"] = [name for (name, _), result in zip(chosen, results) if result[1] >= EXACT]
+    rows.append(["further formulas, 2 s", len(chosen), *recovered(results)])
 
-    problems = [(sampled(law, seed, NOISE), seed) for _, law in laws]
+    problems = [(sampled(law, seed, NOISE), seed) for _, law in chosen]
     programs, errors, their_errors, their_sizes = zip(*duels(problems, 2, noisy=True))
-    right = sum(has_right_form(program, p) for program, (p, _) in zip(programs, problems))
+    right = sum(has_form(program, *p.unseen()) for program, (p, _) in zip(programs, problems))
     noise = [
-        ["BPGPX", f"{right} of {len(laws)}", float(median(errors)), median(map(len, programs))],
+        ["BPGPX", f"{right} of {len(chosen)}", float(median(errors)), median(map(len, programs))],
         ["Operon", "", float(median(their_errors)), median(their_sizes)],
     ]
     publish(
@@ -191,10 +169,10 @@ def main():
         f"{seed:,}. Operon runs first, on one core, with Levenberg-Marquardt steps and the "
         "settings in rivals.py; BPGPX then gets the stated time, or Operon's CPU time if that is "
         "less. Both may fit constants and use `sqrt` and `square`, and BPGPX also `pow`.",
-        table(["recovered", "runs", "BPGPX", "Operon", "target"], rows),
+        table(["recovered", "runs", "BPGPX", "Operon"], rows),
         "Missed by BPGPX:\n\n"
         + "\n".join(f"- {label}: {', '.join(names) or 'none'}" for label, names in missed.items()),
-        f"Peak memory of a fresh process in a search: {memory} MB (target: under 500 MB).",
+        f"Peak memory of a fresh process in a search: {memory} MB.",
         "## Under noise\n\n"
         f"The further formulas, with Gaussian noise of {NOISE:.0%} of the standard deviation, 2 s. "
         "A form is right if refitting its constants on clean rows recovers the formula. Errors are "

@@ -143,7 +143,7 @@ class Judge:
                 cost += self._nats(POLE_NEARBY)
             cost += self._nats(LOST_SIGN) * (among.lost_signs + nearby.lost_signs)
             cost += self._straying(tape.values[-1], probed[-1])
-        return float(cost) if cost < math.inf else math.inf
+        return float(cost) if -math.inf < cost < math.inf else math.inf
 
     def _straying(self, fitted: np.ndarray, probed: np.ndarray) -> float:
         """The charge for leaving the line and the mean further on the probes than on the rows."""

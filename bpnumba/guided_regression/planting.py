@@ -12,7 +12,7 @@ from bpnumba.guided_regression import work
 from bpnumba.guided_regression.constants import Rows, differentiate, jacobian, parameters, tune
 from bpnumba.guided_regression.normal_form import Formula
 from bpnumba.guided_regression.periodogram import frequencies
-from bpnumba.guided_regression.shapes import Shape, shaped, some_shaped, some_shapes
+from bpnumba.guided_regression.shapes import Shape, shaped, shapes, some_shaped, some_shapes
 from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply, Terms, joined
 from bpnumba.instructions import CONSTANT, arity_of, index_of
 from bpnumba.kernels.linear import Regression, Selection, orthonormal
@@ -247,6 +247,14 @@ def plant_shapes(supply: Supply, parent: Program) -> Iterator[Formula]:
     [argument] = planting.arguments(1)
     sites = planting.sites(SHAPE_SITES)
     return planting.shapes(argument, sites, some_shapes(supply, SHAPES), SHAPE_TRIALS)
+
+
+def every_shape(supply: Supply, argument: Formula) -> Iterator[Formula]:
+    """The best of each shape of an `argument` that a `supply` has, on a constant."""
+    mean = _mean(supply.rows.target, supply.rows.weights)
+    planting = Planting(supply, supply.writer.program(nf.constant(mean)), SHAPE_ROWS)
+    known = shapes(supply.writer)
+    return planting.shapes(argument, [planting.home], known, len(known))
 
 
 def relearn(supply: Supply, parent: Program) -> Iterator[Formula]:

@@ -118,9 +118,9 @@ class Population:
         if 2 * len(free.nodes) > judge.count + 1 or not self._is_sound(program):
             return None
         rival, bar = self._rival(len(program))
-        if len(program) > self.max_inexact_size and loose and not rival.exact:
-            if not fresh or self._noise(program).kind != "exact":
-                return None
+        oversized = len(program) > self.max_inexact_size and loose and not rival.exact
+        if oversized and not (fresh and self._noise(program).kind == "exact"):
+            return None
         room = bar - judge.structure(program, parameters(program))
         room -= LIKELY_DIGITS * len(free.nodes)
         if fresh and (noise := self._noise(program)).nll < room:

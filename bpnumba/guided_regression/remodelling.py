@@ -11,7 +11,7 @@ from bpnumba.guided_regression import normal_form as nf
 from bpnumba.guided_regression import work
 from bpnumba.guided_regression.constants import Rows
 from bpnumba.guided_regression.normal_form import Formula
-from bpnumba.guided_regression.shapes import Shape, shaped, some_shaped, some_shapes
+from bpnumba.guided_regression.shapes import Shape, shaped, shapes, some_shaped, some_shapes
 from bpnumba.guided_regression.sparse import Learner, nearly
 from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply, Terms, joined
 from bpnumba.instructions import Instruction, arithmetic
@@ -22,6 +22,7 @@ EXACT_ROWS = 64
 NOISY_ROWS = (100, 200, 400)
 SHAPE_ROWS = 200
 SHAPE_DRAWS = 100
+PLAIN_SHAPES = 24
 THREE_SHAPES_CHANCE = 0.2
 FACTOR_ROWS = 200
 MONOMIALS = (150, 900)
@@ -119,6 +120,12 @@ def superpose(supply: Supply, parent: Program) -> Iterator[Formula]:
     argument = nf.variable(supply.rng.choice(used))
     chosen = some_shapes(supply, int(supply.rng.integers(1, 3)))
     return map(hole.fill, superpositions(supply, hole.wanted, argument, chosen))
+
+
+def plain_superpositions(supply: Supply, argument: Formula) -> Iterator[Formula]:
+    """Sums of each of the plainest shapes of an `argument` that a `supply` has."""
+    for shape in shapes(supply.writer)[:PLAIN_SHAPES]:
+        yield from superpositions(supply, supply.sample(SHAPE_ROWS), argument, [shape])
 
 
 def superpositions(

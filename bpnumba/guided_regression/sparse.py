@@ -96,15 +96,15 @@ class Learner:
     def models(self, instructions: Sequence[Instruction]) -> Iterator[Formula]:
         """Models of each kind, for a pool that was made of these `instructions`."""
         tokens = self.supply.writer.tokens
-        kinds = [self.sums]
+        kinds = ["sums"]
         if self.nonzero.sum() >= FEWEST_ROWS:
-            needs = {self.products: nf.TIMES, self.roots: nf.SQRT, self.inverses: nf.DIVIDE}
+            needs = {"products": nf.TIMES, "roots": nf.SQRT, "inverses": nf.DIVIDE}
             if not any(each.token in (nf.PLUS, nf.MINUS) for each in instructions):
-                needs[self.ratios] = nf.DIVIDE
+                needs["ratios"] = nf.DIVIDE
             kinds += [kind for kind, token in needs.items() if token in tokens]
         for kind in kinds:
-            if self.exact or self.supply.chance(GREEDY_CHANCES[kind.__name__]):
-                yield from kind()
+            if self.exact or self.supply.chance(GREEDY_CHANCES[kind]):
+                yield from getattr(self, kind)()
 
     def sums(self) -> Iterator[Formula]:
         """y as a sum."""

@@ -129,5 +129,5 @@ def test_no_finite_table_crashes_the_search(seed):
     noise = str(rng.choice(["auto", "auto", "absolute", "relative"]))
     for progress in search(problem, GuidedSettings(effort=0.15, noise=noise), seed):
         assert progress.best in progress.front
-        assert progress.best.cost == min(each.cost for each in progress.front) < np.inf
+        assert progress.best.cost == min(each.cost for each in progress.front)
         assert np.isfinite(outputs(progress.best.program, inputs)).all()
