@@ -1,7 +1,4 @@
-"""What a file's column means: numbers, times or text, as all of its own cells show.
-
-support/cells.py defines each cell's meaning. Polars reads the plain ones, which are most, in bulk.
-"""
+"""What a file's column means: numbers, times or text, as all of its own cells show."""
 
 import re
 from collections.abc import Callable
@@ -13,50 +10,15 @@ import polars as pl
 
 from bpnumba.errors import InputError
 from bpnumba.inputs import FEW, PROBE, is_mistyped, kind_of
+from bpnumba.readers.numerals import OTHER_MARK, customary_mark, mark_proven, numbers_with
 from bpnumba.readers.options import Options
 from bpnumba.support import cells as cell
 
-OTHER_MARK = {".": ",", ",": "."}
-SIGN_OR_DIGIT = r"[[\p{N}\p{P}\p{S}\sde]--[:/]]"
 SCALES = {"%": "percentages: 50% is read as 0.5", ":": "h:mm:ss, which is read as seconds"}
 ISO_TIMES = ("%F", "%F %T%.f", "%FT%T%.f", "%F %T%.f%#z", "%FT%T%.f%#z", "%F %R")
 NO_VALUE = [*cell.SPREADSHEET_ERRORS.split(), "<na>"]  # no one types these as a label
 WITH_UNIT = r"[-+]?[0-9][0-9.,]* ?([a-zA-Zµμ°Ω][a-zA-ZΩ/²³]{0,7})"
 MOST_UNITS = 3  # more words after numbers are rather addresses or the like
-
-
-def numbers_with(texts: pl.Series, mark: str) -> np.ndarray:
-    """What `cell_number` gives for each of the stripped `texts`, with the decimal `mark`."""
-    bare = texts
-    if texts.str.contains(f"(?i){cell.CURRENCY}").any():
-        bare = texts.str.replace_all(cell.MONEY, "${1}${2}${3}${4}")
-    valid = bare.str.contains(f"^{cell.NUMERAL[mark]}$").fill_null(False)
-    values = np.where(texts.is_null().to_numpy(), np.nan, np.inf)
-    numerals = bare.filter(valid).str.replace_all(f"[ '{OTHER_MARK[mark]}]", "")
-    values[valid.to_numpy()] = numerals.str.replace(",", ".").cast(pl.Float64).to_numpy()
-    rest = texts.filter(~valid).drop_nulls()
-    known = rest.str.to_lowercase().is_in([*cell.MISSING_WORDS, *cell.TRUTH])
-    no_letters = f"(?i)^(?:{cell.CURRENCY}|{SIGN_OR_DIGIT})+$|^{cell.DURATION}$"
-    signs = rest.str.contains(no_letters)
-    signs &= bare.filter(~valid).drop_nulls().str.contains("[^-+0-9.,eE ']")
-    dressed = rest.filter(known | signs).unique()
-    if len(dressed):
-        readings = [cell.cell_number(text, mark) for text in dressed]
-        mapped = rest.replace_strict(dressed, readings, default=np.inf, return_dtype=pl.Float64)
-        values[(~valid & texts.is_not_null()).to_numpy()] = mapped.to_numpy()
-    return values
-
-
-def _mark_proven(text: str) -> str | None:
-    marks = [mark for mark, numeral in cell.NUMERAL.items() if re.fullmatch(numeral, text)]
-    return marks[0] if len(marks) == 1 else None
-
-
-def marks_shown(texts: pl.Series) -> set[str]:
-    """The decimal marks that some of `texts` prove, by being numbers with no other."""
-    marked = texts.filter(texts.str.contains("[.,]")).str.strip_chars()
-    fits = {mark: marked.str.contains(f"^{cell.NUMERAL[mark]}$") for mark in OTHER_MARK}
-    return {mark for mark, other in OTHER_MARK.items() if (fits[mark] & ~fits[other]).any()}
 
 
 @dataclass
@@ -162,7 +124,7 @@ class Column:
         """The numbers, if each cell is missing or a bare number, and the mark is beyond doubt."""
         if self.context.options.missing:
             return None
-        proofs = (_mark_proven(text) for text in self._probe)
+        proofs = (mark_proven(text) for text in self._probe)
         proven = next(filter(None, proofs), None)
         mark = proven or "."
         bare = self.typed
@@ -218,7 +180,7 @@ class Column:
         if np.isinf(point).any():
             self.mark = ","
         elif not np.isinf(comma).any() and not np.array_equal(point, comma, equal_nan=True):
-            self.mark = self.context.options.decimal or self._customary_mark()
+            self.mark = self.context.options.decimal or self._settle_mark()
         return self._readings[self.mark]
 
     def _refuse_words(self, words: np.ndarray, wanted: str = "plainly a finite number") -> None:
@@ -245,27 +207,17 @@ class Column:
                 f"{self._holds(first)}, but {self._holds(others)}; give the column one unit"
             )
 
-    def _customary_mark(self) -> str:
+    def _settle_mark(self) -> str:
         """The decimal mark where cells such as 1.234 allow both, if the file's kind settles it."""
         point = self._readings["."]
         comma = self._readings[","]
         differ = np.isfinite(point) & (point != comma)
         separator = self.context.separator
         shown = self.context.marks()
-        if self._has(",")[differ].any():
-            english = self._has("[$£¥₹₩]").any() or (separator == "," and "," not in shown)
-            mark = "." if english else "," if separator == ";" and shown == {","} else None
-        else:
-            # Grouping leaves numbers below 1000 without a point, as fixed decimals never do.
-            grouped = (np.isfinite(point) & (point != 0) & ~self._has(r"\.")).any()
-            grouped = grouped and self.stored_numbers is None
-            if separator == ",":
-                doubt = grouped and "," in shown
-            elif separator == ";":
-                doubt = grouped or shown != {"."}
-            else:
-                doubt = "," in shown or (grouped and "." not in shown)
-            mark = None if doubt or self._has("€").any() else "."
+        written = self.texts
+        if self.stored_numbers is not None:
+            written = written.filter(~self.stored_numbers)
+        mark = customary_mark(written, separator, shown)
         row = int(np.argmax(differ))
         if mark is None:
             raise InputError(

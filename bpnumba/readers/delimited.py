@@ -42,6 +42,7 @@ def read(file: io.BytesIO, options: Options, notes: list[str]) -> Grid:
     head = [line.decode().replace("\r", "") for line in islice(io.BytesIO(content), SAMPLE_LINES)]
     separator = _separator(head, options.separator)
     if separator in (WORD, PHRASE):
+        check_size(content.count(b"\n"), len(_split(head[-1], separator)))  # before the work
         return _aligned(content, separator)
     return _separated(content, head, separator)
 

@@ -20,9 +20,10 @@ import polars as pl
 from bpnumba.errors import InputError, lookup
 from bpnumba.inputs import kind_of
 from bpnumba.readers import delimited, workbooks
-from bpnumba.readers.columns import Column, Context, marks_shown
+from bpnumba.readers.columns import Column, Context
 from bpnumba.readers.grid import ALIGNED, Grid
 from bpnumba.readers.header import Header, find_header, is_hashed
+from bpnumba.readers.numerals import marks_shown
 from bpnumba.readers.options import Options
 from bpnumba.readers.totals import find_totals
 from bpnumba.support.cells import cell_text

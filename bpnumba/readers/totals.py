@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from bpnumba.errors import InputError
-from bpnumba.readers.columns import numbers_with
+from bpnumba.readers.numerals import numbers_with
 
 TOTAL = (
     "((grand|sub)[- ]?)?(totals?|sums?|overall|all|gesamt(summe)?|insgesamt|(zwischen)?summe|somme"

@@ -74,12 +74,30 @@ def _rows(content: bytes, name: str | None, notes: list[str]) -> list[list[Any]]
             width = max(width, len(rows[-1]))
             if filled:
                 check_size(len(rows), width)
-        parts = (archive.read(part) for part in archive.namelist() if "worksheets/" in part)
-        if any(re.search(rb"<(\w+:)?f[ >]", part) for part in parts):
+        # openpyxl's quick mode shows neither merged nor hidden cells, so the sheet's XML must.
+        markup = archive.read(sheet._worksheet_path).decode(errors="replace")
+        if re.search(r"<(\w+:)?f[ >]", markup):
             _check_formulas(content, sheet)
+    if re.search(r'<(\w+:)?(row|col) [^<>]*hidden="(1|true)"', markup):
+        notes.append("the sheet has hidden rows or columns, which are read like the others")
+    _fill_merged(rows, markup)
     while rows and not rows[-1]:
         rows.pop()
     return rows
+
+
+def _fill_merged(rows: list[list[Any]], markup: str) -> None:
+    """A cell that is merged downwards holds for each of its rows, unless it heads the table."""
+    from openpyxl.utils import column_index_from_string
+
+    first_filled = next((place for place, row in enumerate(rows) if row), 0)
+    for letters, top, bottom in re.findall(r'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"', markup):
+        column = column_index_from_string(letters) - 1
+        first, *others = rows[int(top) - 1 : int(bottom)] or [[]]
+        if int(top) - 1 > first_filled and column < len(first):
+            for row in filter(None, others):
+                row.extend([None] * (column + 1 - len(row)))
+                row[column] = first[column]
 
 
 def _sheet(book: Any, name: str | None, notes: list[str]) -> Any:

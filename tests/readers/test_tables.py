@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from bpnumba import InputError
 from bpnumba.readers import tables
-from bpnumba.readers.columns import numbers_with
+from bpnumba.readers.numerals import numbers_with
 from bpnumba.readers.options import NO_HEADER, Options
 from bpnumba.support.cells import cell_number
 
@@ -402,3 +402,13 @@ def test_formulas_need_their_results(read):
     for stale in (content, with_result(0)):
         with pytest.raises(InputError, match=r"formulas were never computed \(2, from cell B2"):
             read(stale)
+
+
+def test_merged_and_hidden_cells(table):
+    plain = workbook(data=[["x", "site"], [1, "A"], [2], [3, "B"]])
+    book = openpyxl.load_workbook(io.BytesIO(plain))
+    book.active.merge_cells("B2:B3")
+    book.active.row_dimensions[4].hidden = True
+    book.save(content := io.BytesIO())
+    found = table(content.getvalue())
+    assert found.text("site").tolist() == ["A", "A", "B"] and "hidden rows" in found.notes[0]
