@@ -70,16 +70,16 @@ def _separator(head: list[str], named: str | None) -> str | None:
     candidates = (WORD, PHRASE) if named else (*SEPARATORS, WORD, PHRASE)
     merits = {separator: _merit(lines, separator) for separator in candidates}
     best = max(merits, key=merits.__getitem__)
-    if named:
-        return best
-    # Decimal commas and the spaces in a date split no column, unless they split its name too.
-    rest = [line.strip() for line in lines[1:]]
-    single = len(_split(lines[0], best)) == 1 or (best in (WORD, PHRASE) and len(rest) > 0)
-    values = sum(kind_of(line) in ("number", "date") for line in rest[:SAMPLE_CELLS])
-    named_apart = best == WORD and len(_split(lines[0], best)) == len(_split(lines[-1], best))
-    if single and not named_apart and 2 * values > len(rest[:SAMPLE_CELLS]):
-        return None
-    return best if merits[best] else None
+    return best if named or (merits[best] and not _is_one_column(lines, best)) else None
+
+
+def _is_one_column(lines: list[str], separator: str) -> bool:
+    """Decimal commas and the spaces in a date split no column, unless they split its name too."""
+    widths = [len(_split(line, separator)) for line in lines]
+    split = [line.strip() for line, width in zip(lines[1:], widths[1:]) if width > 1]
+    if widths[0] > 1 and (separator in SEPARATORS or widths[0] == widths[-1]):
+        return False
+    return bool(split) and all(kind_of(line) in ("number", "date") for line in split)
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -101,9 +101,17 @@ def _merit(lines: list[str], separator: str) -> float:
     for row in rows:
         if len(row) == width or (1 < len(row) < width and separator in SEPARATORS):
             sample = [cell.strip() for cell in row[:SAMPLE_CELLS]]
-            plain = [NUMBER_LIKE.fullmatch(c) or not re.search("[\t;|,]", c) for c in sample]
-            merit += (1 + sum(map(bool, plain))) / (1 + len(sample))
+            merit += (1 + sum(map(_is_plausible, sample))) / (1 + len(sample))
     return merit
+
+
+def _is_plausible(cell: str) -> bool:
+    """Whether `cell` shows no sign of being several cells, or the ends of two numbers."""
+    if NUMBER_LIKE.fullmatch(cell):
+        return True
+    if re.fullmatch(r"\d+ .*\d", cell):
+        return kind_of(cell) != "word"
+    return not re.search("[\t;|,]", cell)
 
 
 def _separated(content: bytes, head: list[str], separator: str | None) -> Grid:

@@ -20,6 +20,8 @@ SAMPLE_ROWS = 60
 SAMPLE_CELLS = 20_000  # a wide table has fewer rows sampled
 FAR = 3  # a name is this many times further from its column's numbers than they are from each other
 LEAST_AXIS = 100  # years and wavelengths are at least this
+LEAST_ORDERED = 5  # so many numbers are seldom in order by chance
+REMARK = r"^\s*#(\s|#|$)"  # a comment even in a column of text, where #1 is a value
 SYMBOL = (
     r"([pnuµμmcdhkMG]?(m|s|g|A|K|N|J|W|V|C|F|H|T|L|l|S|M|Pa|Hz|eV|Wh|Ah|mol|bar|rad|cal|Ω|[oO]hm)"
     r"|h|d|hr|min|sec|yr|in|ft|lbs?|oz|psi|atm|deg|degC|rpm|mph|pp[mb]|dB|a\.?u\.?|USD|EUR|GBP|1"
@@ -80,6 +82,11 @@ class Body:
         is_series = len(self.used) == 2 and filled == {max(self.used)}
         return is_series or 2 * len(filled) > len(self.used)
 
+    def is_comment(self, row: list[str]) -> bool:
+        """Whether `row` starts with a # that is no part of a value."""
+        could_be_data = 0 not in self.measured and self.values(row) and not re.match(REMARK, row[0])
+        return is_hashed(row[0]) and not could_be_data
+
     def values(self, row: list[str]) -> list[int]:
         """The columns of numbers or dates in which `row` has one too."""
         return [i for i in sorted(self.measured) if kind_of(row[i]) == self.measured[i]]
@@ -119,7 +126,7 @@ def _texts(grid: Grid, rows: np.ndarray) -> list[list[str]]:
 
 def _has_units(row: list[str]) -> bool:
     filled = [cell for cell in row if cell not in ("", "1")]  # 1 is a number, and a unit too
-    return bool(filled) and 2 * sum(bool(UNIT.fullmatch(cell)) for cell in filled) >= len(filled)
+    return bool(filled) and 2 * sum(bool(UNIT.fullmatch(cell)) for cell in filled) > len(filled)
 
 
 def _shown(index: int, row: list[str]) -> str:
@@ -132,7 +139,7 @@ def find_header(grid: Grid, rows: np.ndarray, given: int | None, notes: list[str
 
     `given` is its row as the user named it, if they did. What is skipped is told in `notes`.
     """
-    remarks = grid.cells[:, 0].str.contains(r"^\s*#(\s|#|$)").fill_null(False).to_numpy()
+    remarks = grid.cells[:, 0].str.contains(REMARK).fill_null(False).to_numpy()
     plain = rows[~remarks[rows] & (rows >= (given or 0))]
     if not len(plain):
         raise InputError("the table has no rows")
@@ -152,6 +159,8 @@ def find_header(grid: Grid, rows: np.ndarray, given: int | None, notes: list[str
         names = _names_in_comment(names, body) or names
         width = max(width, max(body.used) + 1)
         notes.append(f"took the names from the comment in {_shown(index, names)}")
+    elif not given and body.values(names):
+        notes.append(f"took {_shown(index, names)} for names; --header none takes it for data")
     start = _skip_units(head, index, body, bool(given), notes)
     return Header(names, start, width, set(body.measured))
 
@@ -166,7 +175,7 @@ def _head(grid: Grid, rows: np.ndarray, body: Body, given: int | None) -> dict[i
         if given and len(head) == 1:
             named = True
             continue
-        if is_hashed(row[0]) and (0 in body.measured or not body.values(row)):
+        if body.is_comment(row):
             continue
         if body.values(row) and not body.strays(row) and (named or body.is_wide(row)):
             break
@@ -184,7 +193,7 @@ def _nameless(grid: Grid, body: Body, start: int) -> Header:
 
 
 def _start_without_names(head: dict[int, list[str]], body: Body, notes: list[str]) -> int:
-    plain = [i for i, row in head.items() if not is_hashed(row[0]) or not body.strays(row)]
+    plain = [i for i, row in head.items() if not body.is_comment(row)]
     start = next((i for i in plain if body.values(head[i]) or body.recurs(head[i])), max(head))
     above = head.get(start - 1, [""])
     if not is_hashed(above[0]) and sum(map(bool, above)) > 1:
@@ -265,7 +274,10 @@ def _numbers_are_names(index: int, row: list[str], body: Body) -> bool:
         return False
     steps = np.diff(numbers)
     counts = [row[i] for i in places] == [str(number) for number in range(len(places))]
-    if not counts and not (numbers.min() >= LEAST_AXIS and len(set(np.sign(steps))) == 1):
+    ordered = numbers.min() >= LEAST_AXIS and len(set(np.sign(steps))) == 1
+    years = all(re.fullmatch(r"(1[89]|20)\d\d", row[i]) for i in places)
+    even = len(places) > 2 and steps[0] != 0 and np.allclose(steps, steps[0])
+    if not (counts or (ordered and (years or even or len(places) >= LEAST_ORDERED))):
         return False
     far = 0
     fractional = 0
@@ -278,7 +290,7 @@ def _numbers_are_names(index: int, row: list[str], body: Body) -> bool:
             fractional += bool(np.all(below % 1))
     if 2 * far > len(places) or (counts and 2 < len(places) < 2 * fractional):
         return True
-    if (len(places) > 2 and steps[0] and np.allclose(steps, steps[0])) or (counts and fractional):
+    if even or (counts and fractional):
         raise _names_or_data(index, row)
     return False
 

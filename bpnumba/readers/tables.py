@@ -22,7 +22,7 @@ from bpnumba.inputs import kind_of
 from bpnumba.readers import delimited, workbooks
 from bpnumba.readers.columns import Column, Context
 from bpnumba.readers.grid import ALIGNED, Grid
-from bpnumba.readers.header import Header, find_header, is_hashed
+from bpnumba.readers.header import REMARK, Header, find_header, is_hashed
 from bpnumba.readers.numerals import marks_shown
 from bpnumba.readers.options import Options
 from bpnumba.readers.totals import find_totals
@@ -191,7 +191,7 @@ def _comments(cells: pl.DataFrame, header: Header, rows: np.ndarray) -> list[int
     hashed = first.str.starts_with("#").arg_true().to_numpy()
     if not len(hashed):
         return []
-    is_comment = first[hashed].str.contains(r"^#(\s|#|$)").to_numpy().copy()
+    is_comment = first[hashed].str.contains(REMARK).to_numpy().copy()
     if 0 in header.measured:
         is_comment[:] = [is_hashed(text.strip()) for text in first[hashed]]
     elif cells.width > 1:

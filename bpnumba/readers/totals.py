@@ -145,7 +145,7 @@ class _Summaries:
         towers = sums & (np.abs(self.numbers[row]) / DOMINANCE > largest)
         if not towers.any():
             return False
-        if sums.sum() > 1 or np.isnan(self.numbers[row]).any():
+        if sums.sum() > 1 or np.any(np.isnan(self.numbers[row]) & (largest > 0)):
             return True
         if others.sum() > EDGE:
             raise self.doubt(row, f"holds {self.numbers[row][towers][0]:g}, the sum of its column")

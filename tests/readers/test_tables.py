@@ -191,6 +191,9 @@ def test_bad_files(read, content):
         ("x;y\n5,50 kr;1\n1 200 kr;2\n", {}, [5.5, 1200]),
         ("x,y\n0:01:30,1\n10:00:00.5,2\n", {}, [90, 36000.5]),
         ("x,y\n１２．５,1\n", {}, [12.5]),
+        ("Title\nx,y\n1,25\n3,75\n", {}, [1, 3]),
+        ("x\n2024-01-13 10:00\n", {}, [datetime(2024, 1, 13, 10)]),
+        ("# run 3 of 4\nid x\na 1\nb 2\n", {}, [1, 2]),
         (",x\n0,1.5\n1,2.5\n", {}, [1.5, 2.5]),
         ("# run seven\nx,m\n1,2\n", {}, [1]),
         ("id,x\na,1\nb,2\nc,3\n,6\n", {}, [1, 2, 3]),
@@ -275,6 +278,7 @@ def test_what_numpy_saves(read, delimiter, header):
         "2024-01-01,3\n2024-01-02,4\n",
         "1,5;2,5\n3,5;4,5\n",
         "1,5 2,5\n3,5 4,5\n",
+        "276.5,168.25\n3.5,5.25\n",
         "NA,2,3\n4,5,6\n",
         "red,big\nred,small\nblue,big\n",
         "7\n8\n",
@@ -315,6 +319,7 @@ def test_subtotals_are_left_out(read):
         "x,y\n1,2\n2,4\n3,6\n",
         "rating,y\n" + "good,1\naverage,2\nbad,3\npoor,2\n" * 9 + "average,2\n",
         "name,y\nAnn,1.5\nMax,2.5\nZoe,3.5\n",
+        "t,y\n2024-01-01,6\n2024-01-02,2\n2024-01-03,2\n2024-01-04,2\n",
         "firm,y\nBP,4\nTotal,9\nShell,7\n",
     ],
 )
@@ -412,3 +417,7 @@ def test_merged_and_hidden_cells(table):
     book.save(content := io.BytesIO())
     found = table(content.getvalue())
     assert found.text("site").tolist() == ["A", "A", "B"] and "hidden rows" in found.notes[0]
+
+
+def test_spaces_separate_numbers_with_decimal_commas(read):
+    assert read("49,81 1,75\n54,39 1,5\n") == {"column1": [49.81, 54.39], "column2": [1.75, 1.5]}
