@@ -10,7 +10,13 @@ import polars as pl
 
 from bpnumba.errors import InputError
 from bpnumba.inputs import FEW, PROBE, is_mistyped, kind_of
-from bpnumba.readers.numerals import OTHER_MARK, customary_mark, mark_proven, numbers_with
+from bpnumba.readers.numerals import (
+    OTHER_MARK,
+    bare_numbers,
+    customary_mark,
+    mark_proven,
+    numbers_with,
+)
 from bpnumba.readers.options import Options
 from bpnumba.support import cells as cell
 
@@ -127,14 +133,11 @@ class Column:
         proofs = (mark_proven(text) for text in self._probe)
         proven = next(filter(None, proofs), None)
         mark = proven or "."
-        bare = self.typed
-        if proven != "." and bare.str.contains(".", literal=True).any():
+        if proven != "." and self.typed.str.contains(".", literal=True).any():
             return None
-        if mark == ",":
-            bare = bare.str.replace(",", ".", literal=True)
-        values = bare.cast(pl.Float64, strict=False)
-        if values.null_count() > bare.null_count():
-            rest = bare.filter(values.is_null()).drop_nulls().str.to_lowercase()
+        values = bare_numbers(self.typed, mark)
+        if values.null_count() > self.typed.null_count():
+            rest = self.typed.filter(values.is_null()).drop_nulls().str.to_lowercase()
             if not rest.is_in(sorted(cell.MISSING_WORDS)).all():
                 return None
         self.mark = mark

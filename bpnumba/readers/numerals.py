@@ -14,6 +14,13 @@ OTHER_MARK = {".": ",", ",": "."}
 SIGN_OR_DIGIT = r"[[\p{N}\p{P}\p{S}\sde]--[:/]]"
 
 
+def bare_numbers(texts: pl.Series, mark: str) -> pl.Series:
+    """Each of `texts` that is a number as programs write it, with this decimal `mark`, or null."""
+    bare = pl.first() if mark == "." else pl.first().str.replace(",", ".", literal=True)
+    query = texts.to_frame().lazy().select(bare.cast(pl.Float64, strict=False))
+    return query.collect(engine="streaming").to_series()  # which spreads one column over the cores
+
+
 def numbers_with(texts: pl.Series, mark: str) -> np.ndarray:
     """What `cell_number` gives for each of the stripped `texts`, with the decimal `mark`."""
     bare = texts
