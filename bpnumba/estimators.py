@@ -29,7 +29,7 @@ from bpnumba.fitting import measures
 from bpnumba.fitting.examples import Examples, Target
 from bpnumba.fitting.fit import Fit, Request, Result
 from bpnumba.fitting.instruction_sets import Named
-from bpnumba.inputs import typed_columns
+from bpnumba.inputs import Input, typed_columns
 from bpnumba.kernels.clock import Clock
 from bpnumba.kernels.interpret import predictions
 from bpnumba.model import MAX_SIZE, Constant, Model
@@ -126,7 +126,7 @@ class _Estimator(BaseEstimator):
             raise InputError("this estimator requires y to be passed, but the target y is None")
         columns = typed_columns(self._columns(X, reset=True))
         target = self._target(y)
-        if (name := getattr(y, "name", None)) is not None:
+        if (name := getattr(y, "name", None)) not in (None, ""):
             target = target._replace(name=str(name))
         rows = np.arange(len(target.values))
         if sample_weight is not None:
@@ -165,12 +165,17 @@ class _Estimator(BaseEstimator):
 
     def _record(self, fit: Fit, result: Result) -> None:
         self.model_ = result.model
-        self.size_ = result.model.size
         self.notes_ = fit.examples.notes
         self.front_ = FrontList(
             FrontEntry(each.size, measures.error(each, result.sides["fitted"]), each)
             for each in result.model.choices
         )
+
+    @property
+    def size_(self) -> int:
+        """All nodes of the model, constants included."""
+        check_is_fitted(self, "model_")
+        return self.model_.size
 
     def export(self, format: str = "text") -> str:
         """The model in a `format`: text, python, sympy, latex or dot."""
@@ -240,6 +245,8 @@ class BPRegressor(RegressorMixin, _Estimator):
         self.noise = noise
 
     def _target(self, y: Any) -> Target:
+        if np.asarray(y).dtype.kind in "mM":  # whose numbers would depend on their resolution
+            y = Input("y").read({"y": np.ravel(y)})
         y = check_array(y, ensure_2d=False, dtype=float, input_name="y")
         return Target("y", column_or_1d(y, warn=True))
 
@@ -287,13 +294,13 @@ class BPClassifier(ClassifierMixin, _Estimator):
     """Learns a rule, or a score for each class, for a target of two or more classes.
 
     max_time, random_state, n_jobs, max_size, instructions, config, settings: as for `BPRegressor`.
-    class_weight: "balanced", a dict from classes to weights, or None. "auto" is "balanced" where
-        one class has 90% of the rows or more, and otherwise None.
+    class_weight: "balanced", a dict from classes to weights, or None. "auto" goes part of the way
+        to "balanced" where one class has 90% of the rows or more, as the command `fit` does.
 
     docs/estimators.md lists what a fitted one holds.
     """
 
-    class_weight: Any = "auto"  # which a pickle of an earlier release lacks
+    class_weight: Any = None  # which a pickle of an earlier release lacks
 
     def __init__(
         self,
@@ -305,7 +312,7 @@ class BPClassifier(ClassifierMixin, _Estimator):
         instructions: Named | None = None,
         config: str = "BPGPX",
         settings: Mapping[str, Any] | None = None,
-        class_weight: Any = "auto",
+        class_weight: Any = None,
     ) -> None:
         self.max_time = max_time
         self.random_state = random_state

@@ -102,7 +102,7 @@ def _as_input_errors() -> Iterator[None]:
         raise InputError(str(error)) from None
 
 
-def _count_rows(table: Any, names: Sequence[str]) -> int:
+def count_rows(table: Any, names: Sequence[str]) -> int:
     """Check that `table` has the columns `names`, of one length, and return that length."""
     lengths = {}
     for name in dict.fromkeys(names):
@@ -121,7 +121,7 @@ def _count_rows(table: Any, names: Sequence[str]) -> int:
 def read_inputs(inputs: Sequence[Input], table: Any) -> np.ndarray:
     """The values [input, row] of `inputs` in `table`; NaN where one is missing and has no fill."""
     with _as_input_errors():
-        rows = _count_rows(table, [name for entry in inputs for name in entry.columns])
+        rows = count_rows(table, [name for entry in inputs for name in entry.columns])
         values = np.empty((len(inputs), rows))
         # Numbering the categories lets a column's many tests compare integers.
         numbers: dict[str, int] = {}
@@ -147,7 +147,7 @@ def read_inputs(inputs: Sequence[Input], table: Any) -> np.ndarray:
 def read_places(column: str, table: Any, labels: Sequence[str]) -> np.ndarray:
     """The place among `labels` of each cell in `table`'s `column`, for a circuit or a term."""
     with _as_input_errors():
-        _count_rows(table, [column])
+        count_rows(table, [column])
         return cells.read_places(table, column, labels)
 
 
@@ -159,7 +159,7 @@ def is_mistyped(words: int, values: int, distinct: int) -> bool:
 def typed_columns(table: Any) -> dict[str, np.ndarray]:
     """Each column of `table` as the numbers, times or text that its cells show it to be."""
     with _as_input_errors():
-        _count_rows(table, list(table))
+        count_rows(table, list(table))
         return {name: _typed(table, name) for name in table}
 
 

@@ -1,12 +1,8 @@
-"""A fitted model: a formula, a classifier, a circuit or a term of an algebra.
-
-A model is a list of programs over numbered variables. The inputs come first, and each program
-adds one more variable, which later programs may read: that is how gates are shared.
-"""
+"""A fitted model: a formula, a classifier, a circuit or a term of an algebra."""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +11,7 @@ import numpy as np
 
 from bpnumba import model_file, protections
 from bpnumba.errors import InputError
-from bpnumba.inputs import Input, read_inputs, read_places
+from bpnumba.inputs import Input, count_rows, read_inputs, read_places
 from bpnumba.instructions import (
     ARITHMETIC,
     CONSTANT,
@@ -24,7 +20,7 @@ from bpnumba.instructions import (
     arity_of,
     index_of,
 )
-from bpnumba.model_file import Estimate
+from bpnumba.model_fields import ModelFields
 from bpnumba.programs import Program
 from bpnumba.support.files import write_atomically
 
@@ -51,40 +47,11 @@ class Outcome(NamedTuple):
     places: np.ndarray = np.zeros(0, int)  # in the labels of a rule or scores, or -1
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
-    """What `fit` finds. `Model.load` opens one, and `predict` applies it.
+class Model(ModelFields):
+    """What `fit` finds. `Model.load` opens one, and `predict` applies it."""
 
-    kind: what the results mean. "formula": numbers. "rule": a row of `chances`. "scores": one for
-        each label, and the highest wins. "circuit", "term": places in `labels`. "several": nothing,
-        for the model only gathers its `targets`.
-    inputs: how each of the first variables is read from a table.
-    outputs: the names of what it predicts.
-    programs: program i is variable len(inputs) + i. Arithmetic is plain, so a/0 is NaN.
-    results: the variable of each output; for scores, of each label.
-    instructions: the language of the programs.
-    labels: the classes, or the names of the discrete values.
-    chances: [leaf of a rule, label], among the weighted rows.
-    class_weights: what each label's rows weighed in the fit, if not all the same.
-    guarded: the names of the instructions that keep their guard at zero.
-    estimates: a formula's named constants.
-    front: the search's other models, by size.
-    targets: a model for each output, where they were fitted apart.
-    """
-
-    kind: str
-    inputs: Sequence[Input]
-    outputs: Sequence[str]
-    programs: Sequence[Program]
-    results: Sequence[int]
-    instructions: InstructionSet = ARITHMETIC
-    labels: Sequence[str] = ()
-    chances: Sequence[Sequence[float]] = ()
-    class_weights: Sequence[float] = ()
-    guarded: Sequence[str] = ()
-    estimates: Sequence[Estimate] = ()
-    front: Sequence["Model"] = ()
-    targets: Sequence["Model"] = ()
+    front: Sequence["Model"]
+    targets: Sequence["Model"]
 
     @classmethod
     def discrete(
@@ -107,24 +74,11 @@ class Model:
         entries = [Input(name) for name in inputs]
         return cls(kind, entries, outputs, programs, results, InstructionSet(instructions), labels)
 
-    @classmethod
-    def gathering(cls, targets: Sequence["Model"]) -> "Model":
-        """One model that predicts what each of the `targets` does."""
-        if len(targets) == 1:
-            return targets[0]
-        outputs = [name for each in targets for name in each.outputs]
-        return cls("several", [], outputs, [], [], targets=targets)
-
     def having(self, programs: Sequence[Program], **changes: Any) -> "Model":
         """The same names, with `programs` that each give a result, and any other `changes`."""
         results = range(len(self.inputs), len(self.inputs) + len(programs))
         plain = replace(self, programs=programs, results=results, estimates=(), front=())
         return replace(plain, **changes)
-
-    @property
-    def parts(self) -> Sequence["Model"]:
-        """The model of each target, which is this one unless there are several."""
-        return self.targets or [self]
 
     @cached_property
     def size(self) -> int:
@@ -133,20 +87,10 @@ class Model:
         return sum(count(program) for part in self.parts for program in part.programs)
 
     @cached_property
-    def tokens(self) -> np.ndarray:
-        """The distinct tokens of the programs."""
-        return np.unique(np.concatenate([np.zeros(0, int), *(p.code for p in self.programs)]))
-
-    @cached_property
     def used(self) -> list[int]:
         """The inputs that the model reads."""
         read = {*index_of(self.tokens[arity_of(self.tokens) == 0]).tolist(), *self.results}
         return sorted(int(variable) for variable in read if 0 <= variable < len(self.inputs))
-
-    @property
-    def used_instructions(self) -> list[Instruction]:
-        """The instructions that the programs hold."""
-        return [each for each in self.instructions if each.token in self.tokens]
 
     @property
     def columns(self) -> list[str]:
@@ -170,22 +114,12 @@ class Model:
     def of_size(self, size: int) -> "Model":
         """The largest model of the front with at most `size` nodes, for each target."""
         if self.targets:
-            return Model.gathering([each.of_size(size) for each in self.targets])
+            return self.gathering([each.of_size(size) for each in self.targets])
         small = [each for each in self.choices if each.size <= size]
         if not small:
             sizes = ", ".join(str(each.size) for each in self.choices)
             raise InputError(f"no model has {size} nodes or fewer; the sizes are {sizes}")
         return small[-1].runnable()
-
-    def runnable(self) -> "Model":
-        """This model, or an error if it needs a user's instruction that was not supplied."""
-        for each in (each for part in self.parts for each in part.used_instructions):
-            if each.function is None and each.table is None:
-                raise InputError(
-                    f"the model needs your own instruction {each.name!r}: supply it with "
-                    "--instructions FILE.py:NAME, or Model.load(path, instructions=[...])"
-                )
-        return self
 
     def evaluate(self, inputs: Any, rows: int) -> np.ndarray:
         """The results [result, row] on so many `rows`, given `inputs[i]` for each used input."""
@@ -261,10 +195,10 @@ class Model:
 
     def outcome_of(self, table: Any) -> Outcome:
         """What one target's model makes of a `table`, with a warning for rows that get nothing."""
-        for name in self.columns:
-            if name not in table:
-                raise InputError(f"the model needs the column {name!r}")
-        rows = len(table[next(iter(self.columns or table))])
+        if not hasattr(table, "keys") and not hasattr(table, "columns"):
+            raise InputError("a table is a DataFrame, or a dict from column names to sequences")
+        names = table.columns if hasattr(table, "columns") else table.keys()
+        rows = count_rows(table, self.columns or list(names)[:1])
         entries = [self.inputs[i] for i in self.used]
         values: Any = []
         if not self.instructions.is_arithmetic:

@@ -3,11 +3,11 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from bpnumba.instructions import (
     InstructionSet,
     operation,
 )
+from bpnumba.model_fields import Estimate, ModelFields
 from bpnumba.problems import MAX_VALUES
 from bpnumba.programs import Program
 from bpnumba.protections import with_all_magnitudes
@@ -33,17 +34,9 @@ DISCRETE_KINDS = ("circuit", "term")
 OTHER_KINDS = {"program": "bpnumba.synthesis.model:ProgramModel"}
 # A file holds a user's instruction's results on these, so that a changed one is noticed.
 PROBES = ((0.37, 0.81, 0.55), (2.6, -1.3, 4.0), (-1.9, 3.2, -0.7), (41.0, 17.0, 0.0))
-Model = Any  # `bpnumba.model.Model`, which imports this module and passes in its class
+Model = TypeVar("Model", bound=ModelFields)
 Stored = dict[str, Any]
 Supplied = Mapping[str, Instruction]
-
-
-class Estimate(NamedTuple):
-    """A named constant of a formula: the nodes that hold it, and its standard error."""
-
-    name: str
-    nodes: Sequence[int]
-    error: float
 
 
 class ChangedInstruction(InputError):
@@ -61,11 +54,12 @@ def to_text(fields: Stored) -> str:
     return "{\n " + ",\n ".join(lines) + "\n}\n"
 
 
-def stored(model: Model) -> Stored:
+def stored(model: ModelFields) -> Stored:
     """The fields of a `model`'s file. Empty ones are left out."""
     if model.targets:
         return {"kind": "several", "targets": [stored(each) for each in model.targets]}
-    needed = {each for choice in (model, *model.front) for each in choice.used_instructions}
+    models: list[ModelFields] = [model, *model.front]
+    needed = {each for choice in models for each in choice.used_instructions}
     fields = {
         "kind": model.kind,
         "inputs": [entry.stored() for entry in model.inputs],
@@ -88,7 +82,7 @@ def stored(model: Model) -> Stored:
     return {name: value for name, value in fields.items() if value}
 
 
-def _stored_programs(model: Model) -> Stored:
+def _stored_programs(model: ModelFields) -> Stored:
     """The fields in which the models of one front differ."""
     fields = {
         "kind": model.kind,
@@ -252,7 +246,7 @@ def _with_programs(blank: Model, fields: Stored) -> Model:
     return model
 
 
-def _programs(blank: Model, texts: list[str]) -> list[Program]:
+def _programs(blank: ModelFields, texts: list[str]) -> list[Program]:
     language = blank.instructions
     constants = {}
     if not language.is_arithmetic:
@@ -264,7 +258,7 @@ def _programs(blank: Model, texts: list[str]) -> list[Program]:
     ]
 
 
-def _chances(rule: Model, fields: Stored) -> list[list[float]]:
+def _chances(rule: ModelFields, fields: Stored) -> list[list[float]]:
     chances = np.array(fields["chances"], float)
     shaped = chances.shape[1:] == (len(rule.labels),) and np.all((chances >= 0) & (chances <= 1))
     last = len(rule.inputs) + len(rule.programs) - 1
@@ -280,7 +274,7 @@ def _chances(rule: Model, fields: Stored) -> list[list[float]]:
     return chances.tolist()
 
 
-def _estimate(formula: Model, fields: Stored) -> Estimate:
+def _estimate(formula: ModelFields, fields: Stored) -> Estimate:
     name = fields["name"]
     nodes = _list_of(int, fields, "nodes")
     error = math.inf if fields["error"] is None else float(fields["error"])

@@ -154,19 +154,41 @@ def test_jobs_inside_the_workers_of_joblib():
 def test_heavy_rows_count_for_more(kind):
     x = np.ones((40, 1))
     y = np.arange(40) % 2
-    options = QUICK | ({"class_weight": None} if kind is BPClassifier else {"noise": "auto"})
-    assert kind(**options).fit(x, y, sample_weight=1 + 99 * y).predict(x[:1]) > 0.9
-    assert kind(**options).fit(x, y, sample_weight=100 - 99 * y).predict(x[:1]) < 0.1
+    assert kind(**QUICK).fit(x, y, sample_weight=1 + 99 * y).predict(x[:1]) > 0.9
+    assert kind(**QUICK).fit(x, y, sample_weight=100 - 99 * y).predict(x[:1]) < 0.1
 
 
 def test_a_rare_class_is_flagged_and_its_probability_stays_true():
     x = np.repeat([0.0, 1.0], [900, 100])[:, None]
     y = np.arange(1000) >= 980
-    fitted = BPClassifier(**QUICK).fit(x, y)
+    fitted = BPClassifier(class_weight="auto", **QUICK).fit(x, y)
     assert fitted.predict([[0], [1]]).tolist() == [False, True]
     assert fitted.predict_proba([[1]])[0, 1] == pytest.approx(0.2, abs=0.05)
-    assert not BPClassifier(class_weight=None, **QUICK).fit(x, y).predict(x).any()
+    assert not BPClassifier(**QUICK).fit(x, y).predict(x).any()
     assert BPClassifier(class_weight={1: 20}, **QUICK).fit(x, y).predict([[1]])
+
+
+@pytest.mark.parametrize("positives", [5, 20, 50])
+def test_a_rare_class_that_nothing_predicts_is_not_flagged(positives):
+    x = np.ones((500, 1))
+    y = np.arange(500) < positives
+    assert not BPClassifier(class_weight="auto", **QUICK).fit(x, y).predict(x).any()
+
+
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_a_target_of_time_spans_is_seconds_and_one_of_dates_is_refused(unit):
+    x = np.arange(1, 30)[:, None]
+    spans = (2 * x[:, 0]).astype("m8[s]").astype(f"m8[{unit}]")
+    assert BPRegressor(formula="k*x0", **QUICK).fit(x, spans).predict([[4]]) == pytest.approx(8)
+    with pytest.raises(ValueError, match="is not a finite number"):
+        BPRegressor(**QUICK).fit(x, np.datetime64("2020-01-01") + spans)
+
+
+def test_an_exact_formula_has_no_rival():
+    fitted = BPRegressor(formula="log(y) = c + log(x0*x1)", **QUICK).fit(X, 2 * X[:, 0] * X[:, 1])
+    assert fitted.notes_ == []
+    fitted.model_ = fitted.front_[0].model
+    assert fitted.size_ == fitted.front_[0].size
 
 
 def test_a_given_formula_gets_the_constants_and_errors_of_least_squares():

@@ -62,6 +62,12 @@ def test_the_front_gives_a_model_of_each_size():
         sample("formula").of_size(3)
 
 
+@pytest.mark.parametrize("table", [{"width": 2.0}, np.ones((2, 2)), [{"width": 2.0}], None])
+def test_what_is_no_table_is_refused(table):
+    with pytest.raises(InputError, match=r"a table is|with a cell for each row"):
+        sample("scores").predict(table)
+
+
 def test_probabilities_undo_the_class_weights():
     rule = sample("several").parts[1]
     assert rule.predict({"width": [3]})["fault"] == ["crack"]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bpnumba.export.text import label_text, text
+from bpnumba.export.text import constant_lines, label_text, named_form, text
 from bpnumba.fitting import measures
 from bpnumba.fitting.fit import Fit, Result
 from bpnumba.model import Model
@@ -84,6 +84,9 @@ def _measurements(result: Result, row_numbers: np.ndarray) -> Iterator[str]:
     inference = result.inference
     if inference is None:
         return
+    if constants := constant_lines(result.model):
+        yield f"Constants of {named_form(result.model)}, with their standard errors:"
+        yield from (f"  {line}" for line in constants)
     yield f"Noise: {inference.noise}"
     if count := len(result.outliers):
         listed = ", ".join(map(str, row_numbers[result.outliers[:LISTED_OUTLIERS]]))
@@ -107,8 +110,8 @@ def report(fit: Fit, result: Result, row_numbers: np.ndarray) -> str:
     details = _classes(model, result.sides) if model.labels else _measurements(result, row_numbers)
     blocks = [
         "\n".join(_front(model, result.sides)),
-        f"* {which}, of size {model.size}, fitted to {rows}:",
-        text(model),
         "\n".join(details),
+        f"* {which}, of size {model.size}, fitted to {rows}:",
+        text(model, errors=False),  # last, where scripts look for it
     ]
     return "\n\n".join(filter(None, blocks))

@@ -132,24 +132,32 @@ def _with_error(constant: Constant) -> str:
     return f"{value} ± {number_phrase(constant.error, naming.ERROR_DIGITS).text}"
 
 
-def _constant_lines(model: Model) -> list[str]:
-    """The formula again with a name for each constant, and their values and standard errors."""
+def named_form(model: Model) -> str:
+    """A formula's `model` with a name in the place of each constant."""
+    names = [*map(naming.input_name, model.inputs), *map(shown, model.constants)]
+    return _Writer(model, names).phrase(naming.with_named_constants(model)).text
+
+
+def constant_lines(model: Model) -> list[str]:
+    """The value and the standard error of each of a `model`'s constants that is worth quoting."""
     constants = naming.quoted_constants(model)
-    if not constants:
-        return []
-    names = [*map(naming.input_name, model.inputs), *map(shown, constants)]
-    form = _Writer(model, names).phrase(naming.with_named_constants(model))
-    values = [f"where {shown(name)} = {_with_error(each)}" for name, each in constants.items()]
-    return [f"{' ' * len(shown(model.outputs[0]))} = {form.text}", *values]
+    return [f"{shown(name)} = {_with_error(each)}" for name, each in constants.items()]
 
 
-def text(model: Model, brief: bool = False) -> str:
-    """The whole `model` with the user's names. A `brief` text is one line, without the remarks."""
+def text(model: Model, brief: bool = False, errors: bool = True) -> str:
+    """The whole `model` with the user's names, and with its constants' standard `errors`.
+
+    A `brief` text is one line, without those or the remarks.
+    """
     if brief:
         lines = [" ".join(map(str.strip, _definition(part, brief))) for part in model.parts]
         return "; ".join(lines)
     blocks = []
     for part in model.parts:
-        remarks = [f"where {remark}" for remark in naming.remarks(part)]
-        blocks.append("\n".join([*_definition(part, brief), *_constant_lines(part), *remarks]))
+        lines = _definition(part, brief)
+        constants = constant_lines(part) if errors else []
+        if constants:
+            lines.append(f"{' ' * len(shown(part.outputs[0]))} = {named_form(part)}")
+        lines += [f"where {remark}" for remark in (*constants, *naming.remarks(part))]
+        blocks.append("\n".join(lines))
     return "\n\n".join(blocks)

@@ -15,8 +15,8 @@ ClassWeight = str | Mapping[str, float | str] | None
 def class_weights(problem: Problem, given: ClassWeight) -> list[float]:
     """The weight of each of a `problem`'s labels, or none if they are all alike.
 
-    `given` is "balanced", "auto" (balanced if one class dominates), "none" or None, or a mapping
-    from some labels to their weights.
+    `given` is "balanced", "none" or None, or a mapping from some labels to their weights. Or it is
+    "auto": the square root of balanced where one class dominates, and otherwise none.
     """
     labels = problem.labels
     if isinstance(given, Mapping):
@@ -34,4 +34,7 @@ def class_weights(problem: Problem, given: ClassWeight) -> list[float]:
         return []
     present = shares > 0
     balanced = 1 / np.where(present, shares * present.sum(), 1)
-    return balanced.tolist() if np.ptp(balanced) else []
+    if not np.ptp(balanced):
+        return []
+    # Full balance flags every row that is likelier than average: with no signal, it may be all.
+    return (np.sqrt(balanced) if choice == "auto" else balanced).tolist()

@@ -20,7 +20,7 @@ from bpnumba.guided_regression.given import clearly_better, fit_form
 from bpnumba.guided_regression.inference import Inference, infer, refit
 from bpnumba.kernels.clock import Clock
 from bpnumba.model import Model
-from bpnumba.model_file import Estimate
+from bpnumba.model_fields import Estimate
 from bpnumba.problems import Problem
 from bpnumba.progress import Candidate, Front, recommended
 from bpnumba.readers.formula_text import read_formula
@@ -221,7 +221,7 @@ class Fit:
             found = _with_estimates(found, evidence)
             if self.given is None:
                 inference = evidence
-            elif evidence and clearly_better(evidence, self.given):
+            elif evidence and clearly_better(evidence, self.given) and not self._given_is_exact():
                 rival = found
         chosen = found if found and self.given is None else self.best()
 
@@ -236,6 +236,11 @@ class Fit:
         others = self._front(sides["fitted"], found) if found else []
         others = [each for each in others if each.size != chosen.size or each is rival]
         return Result(replace(chosen, front=others), sides, inference, outliers, rival)
+
+    def _given_is_exact(self) -> bool:
+        """Then another formula can be likelier only by its rounding."""
+        predicted = measures.predictions(self.best(), self.measured)
+        return np.allclose(predicted, self.measured.target, rtol=EXACT, atol=0)
 
     def _outliers(self, model: Model, inference: Inference) -> np.ndarray:
         """Those of the held-out rows too."""

@@ -4,13 +4,14 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from bpnumba.errors import InputError, lookup
-from bpnumba.fitting import targets
+from bpnumba.fitting import error_bars, targets
 from bpnumba.fitting.examples import Examples, is_truth_table
 from bpnumba.fitting.instruction_sets import Named, instruction_set
 from bpnumba.instructions import PAPER_ARITHMETIC
@@ -42,18 +43,7 @@ def _target_names(table: tables.Table, roles: Roles, taken: Sequence[str | None]
     free = [name for name in table.names if name not in taken]
     if not names and not free:
         raise InputError("no column is left to be the target")
-    if not names and not roles.sigmas and len(free) > 2:
-        return free[-2:-1] if _error_bars(table, free[-2], free[-1:]) else free[-1:]
-    return names or free[-1:]
-
-
-def _error_bars(table: tables.Table, target: str, among: list[str]) -> str | None:
-    """The column that is named as the error of a target, if it could be that."""
-    name = targets.error_column(among, target)
-    if name is None or table.column(target).dtype != float:
-        return None
-    column = table.column(name)
-    return name if column.dtype == float and np.all(column > 0) else None
+    return names or (free[-1:] if roles.sigmas else [error_bars.last_measurement(table, free)])
 
 
 def _sigma_name(table: tables.Table, given: str) -> str | None:
@@ -75,26 +65,31 @@ def examples_of(table: tables.Table, roles: Roles, seed: int) -> list[Examples]:
     if both := set(sigmas) & set(names):
         raise InputError(f"{both.pop()!r} cannot be both a target and error bars")
     free = [name for name in table.names if name not in {*names, *ignored, *sigmas}]
-    if not sigmas:
-        among = free if roles.task != "classification" and len(free) > len(names) else []
-        sigmas = [_error_bars(table, name, among) for name in names]
-    columns = {name: table.column(name) for name in free if name not in sigmas}
+    columns = {name: table.column(name) for name in free}
+    if any(sigmas) and roles.task == "classification":
+        raise InputError("--sigma does not apply to classes")
 
-    found = []
-    for name, sigma in zip(names, sigmas):
-        notes = []
-        if sigma and roles.task == "classification":
-            raise InputError("--sigma does not apply to classes")
+    read = []
+    for name, sigma in zip_longest(names, sigmas):
+        notes: list[str] = []
         target = targets.read_target(table, name, "regression" if sigma else roles.task, columns)
         if sigma:
-            target = target._replace(weights=targets.read_weights(table, sigma))
-        if sigma and not roles.sigmas:
-            notes.append(f"took {sigma!r} for the error bars of {name!r}; --sigma none undoes this")
+            target = target._replace(weights=error_bars.read_weights(table, sigma, name))
+        elif not sigmas and not target.labels and len(columns) > 1:
+            bars = error_bars.errors_by_name(table, name, list(columns), notes)
+            if bars:
+                del columns[bars]
+                weights = error_bars.guessed_weights(table, bars, name, notes)
+                target = target._replace(weights=weights)
+        read.append((target, notes))
+
+    found = []
+    for target, notes in read:
         rows = targets.usable_rows(table, target, notes)
         share = roles.holdout
         if share is None:
-            needed = len(rows) < LEAST_TO_SPLIT or sigma or is_truth_table(columns, target, rows)
-            share = 0.0 if needed else HOLDOUT
+            needed = len(rows) < LEAST_TO_SPLIT or target.weights is not None
+            share = 0.0 if needed or is_truth_table(columns, target, rows) else HOLDOUT
         held = targets.held_out(target, rows, share, seed)
         found.append(Examples(columns, target, np.setdiff1d(rows, held, True), held, notes))
     return found

@@ -1,6 +1,4 @@
-"""A table's target: numbers or classes, its error bars, and the rows that are held out."""
-
-import re
+"""A table's target: numbers or classes, and the rows that are held out."""
 
 import numpy as np
 
@@ -9,7 +7,6 @@ from bpnumba.fitting.examples import Columns, Target
 from bpnumba.readers.tables import Table
 
 MOST_HELD_OUT = 20_000  # rows
-ERROR_WORDS = "err|error|sigma|unc|uncertainty|se|sem|stderr"
 # Telling codes of classes from the steps of a scale.
 MOST_CODES = 30
 ROWS_A_CODE = 4
@@ -102,28 +99,6 @@ def usable_rows(table: Table, target: Target, notes: list[str]) -> np.ndarray:
         value = target.labels[first_value] if target.labels else first_value
         raise InputError(f"the target {name!r} is constant: it is {value} in every row")
     return rows
-
-
-def error_column(names: list[str], target: str) -> str | None:
-    """The one of these `names` that is called the error of the `target`, as v_err is of v."""
-    word = f"({ERROR_WORDS})"
-    pattern = rf"{re.escape(target)}[ _.-]{word}|{word}[ _.-]{re.escape(target)}"
-    return next((name for name in names if re.fullmatch(pattern, name, re.IGNORECASE)), None)
-
-
-@np.errstate(all="ignore")
-def read_weights(table: Table, sigma: str) -> np.ndarray:
-    """1 / sigma**2 for the column `sigma` of a `table`, and NaN where that is missing."""
-    errors = table.numbers(sigma)
-    weights = 1 / errors**2
-    wrong = (errors <= 0) | (weights == 0) | np.isinf(weights)
-    if wrong.any():
-        row = int(wrong.argmax())
-        raise InputError(
-            f"{table.where(sigma, row)} holds {errors[row]:g}, and an error bar must be a positive "
-            "number from 1e-150 to 1e150"
-        )
-    return weights
 
 
 def held_out(target: Target, rows: np.ndarray, share: float, seed: int) -> np.ndarray:

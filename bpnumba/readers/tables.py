@@ -99,6 +99,10 @@ class Table:
         """The column `name`, which must hold numbers; NaN where missing."""
         return self.columns[name].numbers()
 
+    def holds_percentages(self, name: str) -> bool:
+        """Whether the column `name` is written with percent signs."""
+        return self.columns[name].texts.str.contains("[%％]$").any()
+
     def times(self, name: str) -> np.ndarray:
         """The column `name`, which must hold dates, in UTC; NaT where missing."""
         return self.columns[name].times()

@@ -102,7 +102,8 @@ def test_measurements_keep_every_row_and_get_standard_errors(run):
     code, out, err = run("fit", "t.csv", "--formula", "vmax*S/(k + S)", "--plot", "p.svg", *QUICK)
     assert code == 0 and "'v_err' for the error bars" in err and "left out those rows" in err
     assert "29 of 29 rows" in out and "and R2: 12\n" in out
-    assert "on 26 degrees of freedom" in out and "where vmax = " in out
+    assert "on 26 degrees of freedom" in out and "  vmax = " in out
+    assert out.splitlines()[-1].startswith("v = ")
     value, error = Model.load("t.model.json").constants["vmax"]
     assert abs(value - 12) < 3 * error < 0.3
     assert r"\pm" in run("export", "t.model.json", "--format", "latex")[1]

@@ -35,7 +35,7 @@ from bpnumba.export.formats import export, file_kind
 from bpnumba.export.naming import input_name
 from bpnumba.export.text import text
 from bpnumba.instructions import ARITHMETIC, InstructionSet, arithmetic
-from bpnumba.model_file import Estimate
+from bpnumba.model_fields import Estimate
 from bpnumba.programs import Program
 
 pytestmark = quiet

@@ -1,6 +1,7 @@
 """From a table to problems, and the measures of a model on them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sample_models import sample
 from sklearn import metrics
@@ -32,6 +33,36 @@ def test_labels_stay_as_typed_and_in_the_order_of_their_numbers(tmp_path):
     problem = table_problem(path, task="classification")
     assert problem.labels == ["1.1", "1.10", "9", "10"]
     assert problem.target[:4].tolist() == [3, 2, 1, 0]
+
+
+X = np.arange(1.0, 21)
+BARS = np.full(20, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("columns", "target", "inputs", "sigma"),
+    [
+        ({"y": X, "y_err": BARS}, "y", ["x"], BARS),
+        ({"Y": X, "yerr": BARS}, "Y", ["x"], BARS),
+        ({"y": X, "x_err": BARS, "y_err": BARS}, "y", ["x", "x_err"], BARS),
+        ({"y (m)": X, "y error (m)": BARS}, "y (m)", ["x"], BARS),
+        ({"y": X, "y_err": ["5%"] * 20}, "y", ["x"], X / 20),
+        ({"y (m)": X, "y error (%)": BARS}, "y (m)", ["x"], None),
+        ({"y": X, "y_err": ["", *BARS[1:]]}, "y", ["x"], None),
+        ({"y_err": X - 9, "y": X}, "y", ["x"], None),
+        ({"y": X, "y_sd": BARS}, "y", ["x", "y_sd"], None),
+        ({"sales_se": X, "sales": 2 * X}, "sales", ["x", "sales_se"], None),
+        ({"ok_err": X, "ok": X % 2}, "ok", ["x", "ok_err"], None),
+        ({"x_error": X}, "x_error", ["x"], None),
+    ],
+)
+def test_error_bars_are_told_by_name_only_where_that_is_safe(
+    tmp_path, columns, target, inputs, sigma
+):
+    pd.DataFrame({"x": X, **columns}).to_csv(tmp_path / "t.csv", index=False)
+    problem = table_problem(tmp_path / "t.csv")
+    assert (problem.outputs, problem.variables, problem.tests) == ([target], inputs, 20)
+    assert problem.weights is None if sigma is None else np.allclose(problem.weights, sigma**-2)
 
 
 def test_a_sample_of_a_large_table_keeps_a_rare_class():
