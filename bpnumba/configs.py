@@ -34,7 +34,15 @@ PUSH = {
         symmetry=True,
     ),
 }
-CONFIGS = {**PAPER, "BPGPX": GuidedSettings(), **PUSH}
+_BPGP_PLUS = TreeSettings(
+    selection="behavioral_lexicase",
+    rescue=True,
+    insertion=0.35,
+    aim=200,
+    archive=500,
+    formula_depth=9,
+)
+CONFIGS = {**PAPER, "BPGP+": _BPGP_PLUS, "BPGPX": GuidedSettings(), **PUSH}
 ALIASES = {"paper": list(PAPER), "BP4": ["BPGP4"], "BP4A": ["BPGP4A"]}
 ABOUT = {
     "GP1": "plain GP: the error alone, with crossover",
@@ -43,6 +51,7 @@ ABOUT = {
     "BP2A": "error and size, with the archive",
     "BPGP4": "all four objectives, with crossover",
     "BPGP4A": "all four objectives, with the archive",
+    "BPGP+": "BPGP4A with lexicase over tests and models, and parts aimed at a parent's errors",
     "BPGPX": "beyond the paper: backpropagation and sparse models over enumerated parts",
     "Push": "Push programs, with tournaments on the number of wrong cases",
     "PANGEA": "Push, with fitness adjusted by a tree learned from the trace",

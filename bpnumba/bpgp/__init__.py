@@ -7,5 +7,7 @@ evaluation, behavior   the error f, and the model of the trace (section 2.1)
 archive                useful subprograms (sections 2.2 and 2.3)
 survival, nsga2        who goes on to breed (section 4.2)
 evolution, search      a run as Python sees it
-drivers, parts         beyond the paper: plain functions that take a step's place
+explain                the method at work on one program
+drivers, measures      beyond the paper: plain functions that take a step's place, and what they read
+parts, aiming          beyond the paper: lexicase, the open ends, and the parts of BPGP+
 """

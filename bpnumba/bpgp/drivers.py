@@ -105,7 +105,7 @@ def _selection(function: Any, names: list[str]) -> Callable[..., None]:
             place = chosen[i % len(chosen)]
             if not 0 <= place < len(parents) or place != int(place):
                 raise InputError("the selection must return places among the parents, from 0")
-            mates[i] = place
+            mates[i] = parents[int(place)]
         for i in range(len(mates) - 1):  # so that neighbours in a sorted choice do not mate
             other = np.random.randint(i, len(mates))
             mates[i], mates[other] = mates[other], mates[i]

@@ -42,6 +42,9 @@ class Evolution:
         self.problem = problem
         self.settings = settings
         self.budget = budget
+        self.max_depth = settings.max_depth
+        if problem.domain == "regression":
+            self.max_depth = min(settings.max_depth, settings.formula_depth)
         self.best = Candidate(None, 0, math.inf, math.inf)
         self.front: Front[Candidate] = Front()  # of those that have been the best
         starts = [problem.parse(text) for text in settings.start]
@@ -79,13 +82,13 @@ class Evolution:
 
         size = settings.population
         rng = seeded(seed)
-        breeder = new_breeder(problem, settings.max_depth, size, random_constants)
+        breeder = new_breeder(problem, self.max_depth, size, random_constants)
         leaves = len(problem.inputs) + len(self.constants)
         capacity = NODES_PER_INDIVIDUAL * size + 4 * breeder.most_nodes + starting_nodes
-        store = new_store(leaves, tests.spare, settings.max_depth, capacity)
+        store = new_store(leaves, tests.spare, self.max_depth, capacity)
         population = new_population(settings)
         most_useful = len(arrangement.sample) if settings.models else 0
-        candidates = MAX_POOL if settings.harvest_function else size * most_useful
+        candidates = size * most_useful + (MAX_POOL if settings.harvest_function else 0)
         archived = settings.archive if settings.archives else 0
         archive = new_archive(archived, candidates, settings.archive_terminals)
         ranking = population.ranking
@@ -93,6 +96,8 @@ class Evolution:
             problem, arrangement, self.constants, settings.downsample, ranking.objectives, rng
         )
         view = View(window, store, population.individuals, ranking.keys)
+        # Each who is rescued needs a place among the parents.
+        mates = size if settings.rescues else math.ceil(size * (1 + settings.crossover))
         return Run(
             rules=Rules(
                 mutation=settings.mutation,
@@ -100,6 +105,8 @@ class Evolution:
                 insertion=settings.insertion,
                 tournament=settings.tournament,
                 redraw_seen=settings.redraw_seen,
+                rescues=settings.rescues,
+                aim=settings.aim,
                 learns=settings.models and not own_learner,
                 judges=settings.judges,
             ),
@@ -113,7 +120,7 @@ class Evolution:
             archive=archive,
             drivers=new_drivers(settings, view, archive),
             window=window,
-            mates=np.empty(math.ceil(size * (1 + settings.crossover)), np.int64),
+            mates=np.empty(mates, np.int64),
             counts=record(COUNTS),
         )
 
@@ -121,9 +128,10 @@ class Evolution:
         """Make a given program the next child of the first generation."""
         run = self.run
         depth = program.fold(lambda _: 1, lambda _: 1, lambda _, depths: 1 + max(depths))
-        if depth > self.settings.max_depth:
-            limit = self.settings.max_depth
-            raise InputError(f"a starting program is {depth} deep, and max_depth is {limit}")
+        if depth > self.max_depth:
+            raise InputError(
+                f"a starting program is {depth} deep, and the limit is {self.max_depth}"
+            )
         allowed = {each.token for each in self.problem.instructions}
         for token in set(program.code[arity_of(program.code) > 0].tolist()) - allowed:
             name = program.instructions[index_of(token)].name

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bpnumba.bpgp.aiming import aimed
 from bpnumba.bpgp.archive import Archive, draw, greatest_utility, offer, refill, utility
 from bpnumba.bpgp.behavior import Modeller, fingerprint_rows, model
 from bpnumba.bpgp.drivers import Drivers
@@ -21,7 +22,7 @@ from bpnumba.bpgp.operators import (
     plant,
     select_node,
 )
-from bpnumba.bpgp.survival import Population, survive
+from bpnumba.bpgp.survival import Population, give_fitness, rescue, survive
 from bpnumba.kernels.containers import tournament
 from bpnumba.kernels.jit import counters, kernel
 from bpnumba.kernels.rng import Rng, below, uniform
@@ -45,8 +46,10 @@ class Rules(NamedTuple):
     mutation: float
     crossover: float
     insertion: float
+    aim: int
     tournament: int
     redraw_seen: bool
+    rescues: bool
     learns: bool  # whether REPTree learns a model for each program
     judges: bool  # whether selection needs them; otherwise only the survivors get one
 
@@ -80,11 +83,9 @@ def advance(run: Run, generations: int, bar: float) -> bool:
         if not _make_children(run):
             return False
         _judge_children(run, view)
-        survive(run.population, run.counts.generations > 0)
+        _choose_parents(run, view)
         if run.archive.capacity:
             _renew_archive(run, view)
-        if run.drivers.selection:
-            call(run.drivers.selection, (view, run.population.parents, run.mates))
         run.counts.generations += 1
         run.counts.bred = 0
         run.counts.evaluated = 0
@@ -158,7 +159,11 @@ def _breed(run: Run, entries: np.ndarray, greatest: float) -> int:
             part = grow(store, breeder, rng, MUTATION_DEPTH, 0.0)
         parent = _parent(run)
         site = select_node(store, breeder.path, rng, parent)
-        if rules.insertion and uniform(rng) <= rules.insertion:
+        joins = rules.insertion > 0 and uniform(rng) <= rules.insertion
+        if rules.aim and rules.mutation + rules.crossover < chance and len(entries):
+            place = site.place
+            part = aimed(store, run.tests, rng, entries, greatest, parent, place, joins, rules.aim)
+        if joins:
             part = join(store, breeder, rng, site.place, part)
         child = plant(store, breeder, parent, site, part, rules.redraw_seen)
         if child != NO_PROGRAM:
@@ -172,13 +177,13 @@ def _breed(run: Run, entries: np.ndarray, greatest: float) -> int:
 def _parent(run: Run) -> int:
     population = run.population
     if not run.drivers.selection:
-        winner = tournament(run.rng, population.fitness, run.rules.tournament)
+        winner = population.parents[tournament(run.rng, population.fitness, run.rules.tournament)]
     elif run.counts.mated < len(run.mates):
         winner = run.mates[run.counts.mated]
         run.counts.mated += 1
     else:  # children that were bred again have used up the pool
         winner = run.mates[below(run.rng, len(run.mates))]
-    return int(population.individuals[population.parents[winner]].program)
+    return int(population.individuals[winner].program)
 
 
 @kernel
@@ -204,11 +209,25 @@ def _judge_children(run: Run, view: View) -> None:
 
 
 @kernel
+def _choose_parents(run: Run, view: View) -> None:
+    population = run.population
+    has_parents = run.counts.generations > 0
+    survive(population, has_parents)
+    rescues = run.rules.rescues and has_parents
+    if rescues:
+        call(run.drivers.selection, (view, population.order, run.mates))
+        rescue(population, run.mates)
+    give_fitness(population)
+    if run.drivers.selection and not rescues:
+        call(run.drivers.selection, (view, population.parents, run.mates))
+
+
+@kernel
 def _renew_archive(run: Run, view: View) -> None:
     parents = run.population.parents
     if run.drivers.harvest:
         call(run.drivers.harvest, (view, parents, run.archive))
-    else:
+    if run.useful.size:  # which it has if programs get models
         for parent in parents:
             p = run.population.individuals[parent]
             if p.useful == UNKNOWN:

@@ -38,6 +38,7 @@ NOTHING = 0  # the node for an argument that an instruction lacks
 FIRST_LEAF = 1  # leaf i is this node plus i
 NO_PROGRAM = -1
 CODE_PER_NODE = 64  # programs share nodes, but not code
+COPIES = 32  # of a program, at most, in a joined part and the child that gets it
 SLACK = 4  # after a collection, the code must have room for this many times what is alive
 SYNTAX_WEIGHTS = tuple(np.uint64(odd**27 % 2**64) for odd in (3, 5, 7))
 
@@ -176,7 +177,7 @@ def commit(store: NodeStore, first: int, end: int) -> int:
 def has_room(store: NodeStore, nodes: int) -> bool:
     """Whether the `store` can take a child of any programs, with up to `nodes` new nodes."""
     cursors = store.cursors
-    code = 2 * (MAX_ARITY + 1) * max(cursors.largest, nodes)  # a joined part, and then the child
+    code = COPIES * max(cursors.largest, nodes)
     return bool(cursors.taken + nodes <= cursors.free and cursors.code + code <= len(store.code))
 
 
@@ -188,7 +189,7 @@ def collect(store: NodeStore, individuals: np.ndarray, entries: np.ndarray) -> b
     """
     cursors = store.cursors
     marks = store.marks
-    alive = (MAX_ARITY + 1) * cursors.largest
+    alive = COPIES * cursors.largest // 2
     for individual in individuals:
         if individual.program != NO_PROGRAM:
             alive += root(store, individual.program).size

@@ -29,6 +29,8 @@ LEAST_INITIAL_DEPTH = 2
 GREATEST_INITIAL_DEPTH = 6
 MUTATION_DEPTH = 5
 
+JOINING_NODES = 3
+NESTED_JOINS = 0.6  # the chance of each argument of a join to be a join itself
 SEEN_PER_INDIVIDUAL = 1000  # slots for the programs that were seen
 MOST_SEEN_BITS = 24
 STEP = counters("place", "argument")
@@ -67,7 +69,7 @@ def new_breeder(problem: Problem, max_depth: int, population: int, constants: in
         variables=len(problem.inputs),
         constants=constants,
         max_depth=max_depth,
-        most_nodes=grown + max_depth,
+        most_nodes=grown + JOINING_NODES + max_depth,
         seen=np.zeros(1 << seen_bits, np.uint16),
         path=np.zeros(max_depth, STEP),
         stack=np.zeros(grown + MAX_ARITY, np.int64),
@@ -202,7 +204,19 @@ def plant(
 
 @kernel
 def join(store: NodeStore, breeder: Breeder, rng: Rng, kept: int, part: int) -> int:
-    """A random instruction over `kept`, with `part` as its other arguments. Not in the paper."""
+    """A random function of `kept` and `part`, of one or two levels. Not in the paper."""
+    first = kept
+    second = part
+    if uniform(rng) <= NESTED_JOINS:
+        first = _combine(store, breeder, rng, kept, part)
+    if uniform(rng) <= NESTED_JOINS:
+        second = _combine(store, breeder, rng, kept, part)
+    return int(_combine(store, breeder, rng, first, second))
+
+
+@kernel
+def _combine(store: NodeStore, breeder: Breeder, rng: Rng, kept: int, part: int) -> int:
+    """A random instruction over `kept`, with `part` as any other arguments."""
     token = wide(breeder.instructions[below(rng, len(breeder.instructions))])
     slot = below(rng, arity_of(token))
     first = store.cursors.taken

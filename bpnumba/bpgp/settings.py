@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from bpnumba.bpgp.objectives import OBJECTIVES
-from bpnumba.bpgp.parts import HARVESTS, OWN_OBJECTIVES, SELECTIONS
+from bpnumba.bpgp.parts import FURTHER_OBJECTIVES, HARVESTS, SELECTIONS
 from bpnumba.errors import InputError, lookup
 from bpnumba.settings import Settings, setting
 from bpnumba.support.scripts import resolve
@@ -59,6 +59,9 @@ class TreeSettings(Settings):
     selection: Any = setting(
         "tournament", f"or {', '.join(SELECTIONS)}, or yours as FILE.py:NAME", quiet=True
     )
+    rescue: bool = setting(
+        False, "selection also sees those who would die, and saves its choice", quiet=True
+    )
     downsample: float = setting(
         1.0, "share of the tests that selection sees in a generation", (1e-6, 1.0), quiet=True
     )
@@ -68,6 +71,10 @@ class TreeSettings(Settings):
     insertion: float = setting(
         0.0, "share of planted parts that join a subtree and keep it", (0.0, 1.0), quiet=True
     )
+    aim: int = setting(
+        0, "draw this many parts, and plant the one that meets the errors", (0, 1000), quiet=True
+    )
+    formula_depth: int = setting(100, "regression: a tighter max_depth", (1, 100), quiet=True)
     constants: float = setting(
         0.0, "regression: a leaf may be a random number up to this size", (0.0, 1e15), quiet=True
     )
@@ -97,7 +104,7 @@ class TreeSettings(Settings):
     @property
     def objective_functions(self) -> dict[str, Function]:
         """The objectives by their names: first the paper's, then any others."""
-        known = OBJECTIVES | OWN_OBJECTIVES
+        known = OBJECTIVES | FURTHER_OBJECTIVES
         functions = {}
         for each in self.objectives:
             name = each if isinstance(each, str) else name_of(each)
@@ -115,6 +122,11 @@ class TreeSettings(Settings):
     def harvest_function(self) -> Function | None:
         """What feeds the archive, unless each program's U(p) does."""
         return _function(self.harvest, HARVESTS) if self.archives else None
+
+    @property
+    def rescues(self) -> bool:
+        """Whether `rescue` has anything to act on."""
+        return self.rescue and self.elitism and self.selection_function is not None
 
     @property
     def archives(self) -> bool:
@@ -174,11 +186,11 @@ def _objectives(given: Any) -> Any:
     for part in parts if isinstance(parts, list | tuple) else [parts]:
         if isinstance(part, str) and set(part) <= set(OBJECTIVES):
             letters += part
-        elif isinstance(part, str) and ":" not in part and part not in OWN_OBJECTIVES:
-            choices = f"some of {''.join(OBJECTIVES)!r}, {', '.join(OWN_OBJECTIVES)}"
+        elif isinstance(part, str) and ":" not in part and part not in FURTHER_OBJECTIVES:
+            choices = f"some of {''.join(OBJECTIVES)!r}, {', '.join(FURTHER_OBJECTIVES)}"
             raise InputError(f"objectives must be {choices} or FILE.py:NAME, not {part!r}")
         else:
-            others.append(_part("objective", part, OWN_OBJECTIVES))
+            others.append(_part("objective", part, FURTHER_OBJECTIVES))
     ordered = "".join(letter for letter in OBJECTIVES if letter in letters)
     if len(ordered) < len(letters) or not (letters or others):
         raise InputError(f"objectives must be one or more, and each only once, not {given!r}")

@@ -81,7 +81,7 @@ def new_population(settings: TreeSettings) -> Population:
 
 @kernel
 def survive(population: Population, has_parents: bool) -> None:
-    """Choose the next parents of a `population` by their keys, and give them their fitness.
+    """Choose the next parents of a `population` by their keys.
 
     The first generation is one that `has_parents` is false of.
     """
@@ -107,10 +107,34 @@ def survive(population: Population, has_parents: bool) -> None:
         keys[CROWDING, i] = 0
     if len(contestants) > len(parents):
         sort(contestants, keys, population.for_survival, ranking.spare)
-    if len(ranking.objectives) > 1:
+
+
+@kernel
+def rescue(population: Population, chosen: np.ndarray) -> None:
+    """Let the `chosen` individuals survive, in place of the last of the `population`'s others."""
+    order = population.order
+    spare = population.ranking.spare
+    marks = population.places
+    for i in order:
+        marks[i] = False
+    for i in chosen:
+        marks[i] = True
+    placed = 0
+    for wanted in (True, False):
+        for i in order:
+            if marks[i] == wanted:
+                spare[placed] = i
+                placed += 1
+    copy(order, spare)
+
+
+@kernel
+def give_fitness(population: Population) -> None:
+    """Put the parents of a `population` in order, and set what tournaments compare."""
+    if len(population.ranking.objectives) > 1:
         _rank_by_best_place(population)
-    for i, parent in enumerate(parents):
-        population.fitness[i] = keys[RANK, parent]
+    for i, parent in enumerate(population.parents):
+        population.fitness[i] = population.ranking.keys[RANK, parent]
 
 
 @kernel(inline=True)

@@ -4,12 +4,8 @@ setup.cfg pins Numba's minor version for the sake of this file alone.
 """
 
 import hashlib
-import os
 import pickle
 import sys
-import zlib
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -18,27 +14,24 @@ from llvmlite import ir
 from numba import types
 from numba.core import caching, cgutils, codegen, compiler, errors, registry, serialize
 from numba.extending import intrinsic
-from platformdirs import user_cache_path
 
-from bpnumba.support.files import write_atomically
+from bpnumba.kernels import cache
 from bpnumba.support.identity import identity
 
-CACHE = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path()) / "bpnumba"
 UNSUPPORTED = (errors.UnsupportedBytecodeError, NotImplementedError)  # beside NumbaError
 WORD_BITS = 64
 
 
 class _Cache(caching.NullCache):
-    """One checksummed file for each kernel and signature, named by all that shapes its code.
+    """Names the code of each kernel and signature by all that shapes it.
 
     Numba's own cache misses edits to callees, and has an index that rival processes can corrupt.
-    With no index, and files that appear atomically, this one needs no lock.
     """
 
     def __init__(self, compiled: Any) -> None:
         self.compiled = compiled
 
-    def _path(self, signature: Any, generator: Any) -> Path:
+    def _name(self, signature: Any, generator: Any) -> str:
         function = self.compiled.py_func
         tools = (sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK)
         arguments = [_described(kind) for kind in signature]
@@ -50,23 +43,19 @@ class _Cache(caching.NullCache):
             generator.magic_tuple(),
         )
         name = "".join(filter(str.isalnum, function.__name__))[:40]
-        return CACHE / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()}"
+        return f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
-        try:
-            stored = zlib.decompress(self._path(signature, context.codegen()).read_bytes())
-        except (OSError, zlib.error):
+        stored = cache.load(self._name(signature, context.codegen()))
+        if stored is None:
             return None
         return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.library.has_dynamic_globals:  # addresses that hold in this process only
             return
-        with suppress(OSError):  # with nowhere to write, the next start merely compiles again
-            CACHE.mkdir(parents=True, exist_ok=True, mode=0o700)
-            stored = zlib.compress(serialize.dumps(compiled._reduce()), 1)
-            write_atomically(self._path(signature, compiled.codegen), stored)
+        cache.save(self._name(signature, compiled.codegen), serialize.dumps(compiled._reduce()))
 
 
 def _described(kind: Any) -> Any:
@@ -137,13 +126,12 @@ def compile_options(allocates: bool) -> dict[str, Any]:
     return {"no_cfunc_wrapper": True, "_nrt": allocates}
 
 
-def dispatcher(function: Any, options: dict[str, Any], cached: bool = True) -> Any:
-    """`numba.njit(function, **options)`, but quicker to compile, and safely `cached`."""
+def dispatcher(function: Any, options: dict[str, Any]) -> Any:
+    """`numba.njit(function, **options)`, but quicker to compile, and safely cached."""
     options = options | {"nopython": True}
     compiled = _Whole(function, {}, options)
     compiled._part = _Part(function, {}, options, _PartCompiler)
-    if cached:
-        compiled._cache = _Cache(compiled)
+    compiled._cache = _Cache(compiled)
     return compiled
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import bpnumba
 from bpnumba import InputError
-from bpnumba.bpgp.parts import epsilon_lexicase, lexicase
+from bpnumba.bpgp.parts import behavioral_lexicase, drift, epsilon_lexicase, lexicase, pooled_model
 from bpnumba.experiments.benchmarks import benchmark
 
 SHORT = {"jobs": 1, "generations": 8, "population": 20, "progress": False}
@@ -236,3 +236,34 @@ def test_a_run_starts_from_given_programs():
 def test_a_wrong_part_is_refused_with_its_cause(settings, cause):
     with pytest.raises(InputError, match=cause):
         story(**settings)
+
+
+def test_the_model_is_one_case_of_lexicase_among_the_tests():
+    errors = np.array([[0.0, 1], [1, 0], [1, 1], [1, 1]])
+    model_error, model_size = np.array([0.5, 0.5, 0.1, 0.1]), np.array([1.0, 1, 5, 3])
+    np.random.seed(0)
+    chosen = behavioral_lexicase(errors, model_error, model_size, 3000)
+    assert np.bincount(chosen, minlength=4) / 3000 == pytest.approx(
+        [1 / 3, 1 / 3, 0, 1 / 3], abs=0.03
+    )
+
+
+def test_the_pooled_model_finds_the_terms_of_a_sum():
+    trace = np.random.default_rng(0).normal(size=(200, 30))
+    trace[0, 5] = np.inf
+    with np.errstate(all="ignore"):
+        utilities = pooled_model(trace, 3 * trace[:, 7] - trace[:, 20])
+    assert utilities[[7, 20]].all() and utilities.sum() <= 5 and not utilities[5]
+
+
+def test_drift_is_the_mean_bounded_shift_of_the_nodes():
+    trace = np.array([[0.0, 0, 0], [2, 2, 2]])
+    assert drift(trace, np.array([[1, 1.5, np.nan]])) == pytest.approx((0 + 0.5 + 1) / 3)
+
+
+@pytest.mark.parametrize("name", ["Par6", "D-a4", "Keij4"])
+def test_bpgp_plus_keeps_true_errors_within_its_depth(name):
+    *_, last = bpnumba.generations(name, "BPGP+", generations=12, population=20)
+    for each in last.population:
+        assert each.error == pytest.approx(naive.error(str(each.program), benchmark(name)))
+        assert max(naive.depths(each.program.code)) < (9 if name == "Keij4" else 17)

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bpnumba.bpgp.aiming import aimed
 from bpnumba.bpgp.archive import draw, new_archive, offer, refill, utility
 from bpnumba.bpgp.behavior import fingerprint_rows
 from bpnumba.bpgp.evaluation import arrange, evaluate
@@ -67,13 +68,31 @@ def test_a_child_is_its_parent_with_one_subtree_replaced(seed, max_depth):
 
 
 @given(seeds)
-def test_joining_puts_an_instruction_over_the_kept_subtree_and_the_part(seed):
+def test_a_join_is_one_or_two_levels_of_instructions_over_the_subtree_and_the_part(seed):
     (store, breeder, _), rng = workshop(EVERY_ARITY), seeded(seed)
-    kept, part = (grow(store, breeder, rng, depth, 1.0) for depth in (2, 3))
-    *below, token = tokens(store, join(store, breeder, rng, kept, part)).tolist()
-    kept, part = (tokens(store, each).tolist() for each in (kept, part))
-    arity = token % 4
-    assert below in [part * slot + kept + part * (arity - 1 - slot) for slot in range(arity)]
+    texts = ("x0 x0 +", "x1 neg")
+    kept, part = (link(store, EVERY_ARITY.parse(text).code, breeder.stack) for text in texts)
+    joined = EVERY_ARITY.program(tokens(store, join(store, breeder, rng, kept, part)))
+    template = EVERY_ARITY.parse(str(joined).replace(texts[0], "x0").replace(texts[1], "x1"))
+    assert texts[0] in str(joined) and max(naive.depths(template.code)) in (1, 2)
+
+
+@pytest.mark.parametrize(
+    "name, parent, right", [("Mux3", "x1", "x0 x2 and"), ("Nguy9", "x0 sin", "x1 x1 * sin")]
+)
+def test_aiming_prefers_the_part_that_meets_the_errors(name, parent, right):
+    problem = benchmark(name)
+    store, breeder, tests = workshop(problem)
+    if problem.domain == "discrete":
+        right = f"{right} x0 x0 nor x1 and or"  # which differs from x1 just where that is wrong
+    texts = [parent, "x0", right, "x1"]
+    individuals = np.zeros(len(texts), INDIVIDUAL)
+    individuals["program"] = [link(store, problem.parse(t).code, breeder.stack) for t in texts]
+    evaluate(store, tests, individuals, np.arange(len(texts)))
+    first, *parts = individuals["program"].tolist()
+    entries = new_archive(3, 0, True).entries
+    entries["program"], entries["utility"] = parts, 1
+    assert aimed(store, tests, seeded(0), entries, 1.0, first, first, True, 100) == parts[1]
 
 
 def test_the_selector_is_uniform_over_depths_then_over_nodes():

@@ -18,7 +18,7 @@ from bpnumba.bpgp.nsga2 import (
     new_ranking,
     rank,
 )
-from bpnumba.bpgp.survival import new_population, survive
+from bpnumba.bpgp.survival import give_fitness, new_population, rescue, survive
 from bpnumba.configs import CONFIGS
 from bpnumba.kernels.containers import sort, tournament
 from bpnumba.kernels.rng import seeded
@@ -81,4 +81,13 @@ def test_of_twins_only_the_newest_keeps_its_rank():
     population.ranking.keys[FIRST_OBJECTIVE, 4:] = [0.1, 0.5, 0.1, 0.1]
     population.individuals["behavior"][4:] = [7, 8, 7, 7]
     survive(population, False)
+    give_fitness(population)
     assert population.order[np.argsort(population.fitness)][:2].tolist() == [7, 5]
+
+
+@given(st.permutations(range(8)), st.lists(st.integers(0, 7), max_size=4))
+def test_the_rescued_survive_and_the_others_keep_their_order(order, chosen):
+    population = new_population(replace(CONFIGS["GP2"], population=4))
+    population.order[:] = order
+    rescue(population, np.array(chosen, np.int64))
+    assert population.order.tolist() == sorted(order, key=lambda i: i not in chosen)

@@ -1,5 +1,6 @@
 """The compile cache, tried on a package of two tiny kernels."""
 
+import os
 import subprocess
 import sys
 
@@ -63,3 +64,15 @@ def test_nothing_need_be_writable(launch, tmp_path):
     before = sorted(tmp_path.rglob("*"))
     assert said(launch(cache="file/cache")) == ["2", "0"]
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_only_our_own_long_unused_files_are_pruned(launch, tmp_path):
+    folder = tmp_path / "cache" / "bpnumba"
+    folder.mkdir(parents=True)
+    stale, recent, foreign = (folder / name for name in (f"a-{'0' * 64}", f"b-{'0' * 64}", "notes"))
+    for path in (stale, recent, foreign):
+        path.touch()
+    for path in (stale, foreign):
+        os.utime(path, (0, 0))
+    said(launch())
+    assert [path.exists() for path in (stale, recent, foreign)] == [False, True, True]
