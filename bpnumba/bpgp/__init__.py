@@ -8,6 +8,6 @@ archive                useful subprograms (sections 2.2 and 2.3)
 survival, nsga2        who goes on to breed (section 4.2)
 evolution, search      a run as Python sees it
 explain                the method at work on one program
-drivers, measures      beyond the paper: plain functions that take a step's place, and what they read
+drivers, measures      beyond the paper: functions that take a step's place, and what they read
 parts, aiming          beyond the paper: lexicase, the open ends, and the parts of BPGP+
 """
