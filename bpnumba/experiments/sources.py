@@ -48,8 +48,8 @@ def gather(given: Any, read: FileReader = read_file) -> list[Source]:
         given = list(given.values())
     if not isinstance(given, Iterable) or isinstance(given, np.ndarray | bytes):
         raise InputError(
-            f"{given!r:.40} is no problem: give a name, a file, a result of bpnumba.problem, or a "
-            "list of them"
+            f"this {type(given).__name__} is no problem: give a name, a file, a result of "
+            "bpnumba.problem, or a list of them"
         )
     return [source for each in given for source in gather(each, read)]
 

@@ -189,7 +189,7 @@ def test_a_script_names_problems_for_the_command_line(tmp_path):
     [
         ("suite.py", "as in suite.py:PROBLEMS"),
         ("suite.py:PROBLEM", "did you mean 'PROBLEMS'"),
-        ("suite.py:NUMBER", "3 is no problem"),
+        ("suite.py:NUMBER", "this int is no problem"),
         ("absent.csv", "there is no file absent.csv"),
         ([], "no problem to run"),
         (X, "is no problem"),

@@ -20,10 +20,16 @@ def test_a_sweep_runs_each_value_once_in_numeric_order(sizes):
 
 def test_sweeps_combine_in_the_configurations_that_have_them():
     changes = {"population": range(10, 30, 10), "splits": "gini,entropy", "effort": [2, 1]}
-    assert swept("GP1,BPGPX", "population", "splits", "effort", **changes) == [
+    assert swept("BPGP4,BPGPX", "population", "splits", "effort", **changes) == [
         (10, "gini", None), (10, "entropy", None), (20, "gini", None), (20, "entropy", None),
         (None, None, 1), (None, None, 2),
     ]  # fmt: skip
+
+
+def test_a_setting_that_a_configuration_ignores_makes_no_copies_of_it(caplog):
+    assert swept("GP1,BPGP4,BP2A", "archive", archive="5,200") == [(50,), (50,), (5,), (200,)]
+    assert swept("GP1,BPGP4", "min_leaf", min_leaf="2,3") == [(1,), (2,), (3,)]
+    assert "GP1 makes no use of archive" in caplog.text
 
 
 def test_a_setting_that_is_a_list_is_swept_by_a_list_of_lists():
