@@ -71,6 +71,7 @@ FOR_LAWS = {
     ],
     "exchanges": lambda: [without(Regression, "exchange", lambda self, terms, *_: terms)],
     "round products": lambda: [without_moves("round products")],
+    "refitting exponents": lambda: [without_moves("exponents")],
     "superpositions": lambda: [
         without_moves("superpositions"),
         without(schedule, "plain_superpositions"),

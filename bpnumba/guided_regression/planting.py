@@ -263,7 +263,7 @@ def relearn(supply: Supply, parent: Program) -> Iterator[Formula]:
     argument = nf.variable(supply.rng.choice(nf.variables(formula) or supply.varying))
     monomials = [part for part in supply.parts(formula, MOST_PARTS) if _is_monomial(part)]
     if monomials and supply.chance(MONOMIAL_CHANCE):
-        argument = monomials[0]
+        argument = nf.product([(monomials[0], supply.rng.choice([-1.0, 1.0]))])
     # One variable of the argument takes the values that hold the argument constant.
     pivot, power = list(nf.factors(argument))[supply.rng.integers(len(nf.variables(argument)))]
     usual = supply.rng.choice(supply.values(argument, supply.rows.inputs))

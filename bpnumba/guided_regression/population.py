@@ -8,7 +8,7 @@ import numpy as np
 from bpnumba.budget import Budget
 from bpnumba.guided_regression import normal_form as nf
 from bpnumba.guided_regression import work
-from bpnumba.guided_regression.constants import Parameters, Rows, Tuned, parameters, tune
+from bpnumba.guided_regression.constants import Parameters, Tuned, parameters, tune
 from bpnumba.guided_regression.model_selection import Judge
 from bpnumba.guided_regression.noise import Noise
 from bpnumba.guided_regression.normal_form import Formula
@@ -216,7 +216,7 @@ class Population:
             if not any(found):
                 self.budget.spend(work.pruning(entry.size))
                 stride = math.ceil(self.judge.count / PRUNING_ROWS)
-                some = Rows(*(np.ascontiguousarray(each[..., ::stride]) for each in rows))
+                some = rows.take(np.arange(0, self.judge.count, stride))
                 found = [
                     self._admit(each, loose=False) for each in pruned(entry.program, some, stride)
                 ]

@@ -25,13 +25,15 @@ SHAPE_DRAWS = 100
 PLAIN_SHAPES = 24
 THREE_SHAPES_CHANCE = 0.2
 FACTOR_ROWS = 200
+CANDIDATE_ROWS = (200, 400, 1000)  # from which the clearest are taken
 MONOMIALS = (150, 900)
 MONOMIAL = arithmetic("* % square")
 BESIDE_ONE = [Program.parse(text, 1) for text in ("1 x0 +", "1 x0 -")]
 DIFFERENCES_CHANCE = 0.35  # that the monomials may hold sums and a function
 HOLE_CHANCE = 0.5
 ALGEBRAIC = (nf.NEG, nf.SQUARE, nf.SQRT, nf.ABS)  # as a factor, these only change an exponent
-OPENING_CELLS = 320_000
+OPENING_TERMS = 5000
+NOISY_OPENING_TERMS = (80, 1200)
 EXACT_TERMS = (1500, 18_000)
 NOISY_CELLS = (40_000, 800_000)
 SHAPES_CHANCE = 0.2  # of a pool for an inexact fit; random inner constants cannot fit exactly
@@ -70,12 +72,8 @@ def opening(supply: Supply, instructions: Sequence[Instruction], exact: bool) ->
     """
     rows = supply.sample(EXACT_ROWS if exact else FACTOR_ROWS)
     used = supply.variables(MAX_VARIABLES)
-    terms = supply.pool(
-        [nf.variable(i) for i in used],
-        rows,
-        instructions,
-        OPENING_CELLS // max(EXACT_ROWS, len(rows.target)),
-    )
+    count = OPENING_TERMS if exact else int(supply.log_uniform(NOISY_OPENING_TERMS))
+    terms = supply.pool([nf.variable(i) for i in used], rows, instructions, count)
     return Learner(supply, terms, rows, used, exact, greedy=True).models(instructions)
 
 
@@ -157,7 +155,7 @@ def refactor(supply: Supply, parent: Program) -> Iterator[Formula]:
     Each m is a monomial. Since the variables are factors too, 1 + m stands for any sum of two.
     """
     formula = nf.read(parent)
-    hole = Hole(formula, supply.sample(FACTOR_ROWS))
+    hole = Hole(formula, _clearest(supply.sample(supply.rng.choice(CANDIDATE_ROWS)), FACTOR_ROWS))
     if supply.chance(HOLE_CHANCE):
         hole = _hole(supply, hole)
     rows = hole.wanted
@@ -173,6 +171,12 @@ def refactor(supply: Supply, parent: Program) -> Iterator[Formula]:
     learner = Learner(supply, terms, rows, used, exact=False, greedy=True)
     if learner.nonzero.any():
         yield from map(hole.fill, learner.round_products())
+
+
+def _clearest(rows: Rows, count: int) -> Rows:
+    """The rows whose values stand highest above the noise."""
+    order = np.argsort(-np.abs(rows.target * rows.weights))[:count]
+    return rows.take(order)
 
 
 def _monomial(supply: Supply) -> list[Instruction]:

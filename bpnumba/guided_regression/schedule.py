@@ -8,6 +8,7 @@ from typing import NamedTuple
 from bpnumba.budget import WORK_PER_SECOND
 from bpnumba.guided_regression import normal_form as nf
 from bpnumba.guided_regression import work
+from bpnumba.guided_regression.exponents import refit_exponents
 from bpnumba.guided_regression.normal_form import Formula
 from bpnumba.guided_regression.planting import (
     every_shape,
@@ -32,7 +33,7 @@ from bpnumba.instructions import arithmetic
 from bpnumba.programs import Program
 from bpnumba.progress import Front
 
-# The instructions of the first pools, and of those that open each epoch under noise.
+# The instructions of the first pools, and of those that open each epoch.
 OPENINGS = ("*", "* % square", "+ - * %", "+ - * % sin cos log exp sqrt square")
 NOISY_OPENINGS = ("* square", "* % square")
 FEW_VARIABLES = 2  # up to so many, the search opens with waves and every shape
@@ -74,12 +75,13 @@ MOVES = {
     "exact models": Move(partial(remodel, exact=True), True, Shares(0.58, 0.05, 0.08)),
     "greedy models": Move(partial(remodel, exact=False), True, Shares(0.10, 0.18, 0.27)),
     "round products": Move(refactor, True, Shares(0.08, 0.07, 0.18)),
+    "exponents": Move(refit_exponents, True, Shares(0.015, 0.02, 0.03)),
     "superpositions": Move(superpose, True, Shares(0.02, 0.04, 0.07)),
     "terms": Move(plant_terms, False, Shares(0.10, 0.38, 0.17)),
     "shapes": Move(plant_shapes, False, Shares(0.04, 0.15, 0.10)),
     "relearning": Move(relearn, False, Shares(0.045, 0.05, 0.05)),
     "waves": Move(plant_waves, False, Shares(0.01, 0.03, 0.02)),
-    "mutants": Move(mutate, False, Shares(0.025, 0.05, 0.06)),
+    "mutants": Move(mutate, False, Shares(0.01, 0.03, 0.03)),
 }
 
 
@@ -111,7 +113,9 @@ class Schedule:
         population.max_inexact_size = OPENING_SIZE
         for names in OPENINGS:
             yield self._opening(names, exact=True)
-        yield from self._pursuit("round products", population.constant, population.leader)
+        for name in ("round products", "exponents"):
+            if not population.leader.exact:
+                yield from self._pursuit(name, population.constant, population.leader)
         if len(self.supply.varying) <= FEW_VARIABLES and not population.leader.exact:
             yield from self._curves()
         while True:
@@ -140,7 +144,7 @@ class Schedule:
         population = self.population
         budget = self.budget
         population.max_inexact_size = OPENING_SIZE
-        if self._state(population.leader) != "smooth":
+        if not population.leader.exact:
             for names in NOISY_OPENINGS:
                 yield self._opening(names, exact=False)
         begin = budget.work

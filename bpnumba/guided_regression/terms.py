@@ -117,9 +117,7 @@ class Supply:
 
     def sample(self, count: int) -> Rows:
         """At most `count` random rows."""
-        inputs, target, weights = self.rows
-        chosen = self.rng.permutation(len(target))[:count]
-        return Rows(inputs.take(chosen, axis=1), target[chosen], weights[chosen])
+        return self.rows.take(self.rng.permutation(len(self.rows.target))[:count])
 
     def values(self, formula: Formula, inputs: np.ndarray) -> np.ndarray:
         """What a `formula` computes on some `inputs`."""
