@@ -36,7 +36,7 @@ from .formulas import FURTHER
 from .laws import NOISE, TUNED_CURVES, equation, laboratory, laws
 from .publish import SEED, publish, table
 
-EFFORT = 0.5
+EFFORT = 0.4
 # Laws that the search finds, but not always at once: no others can show a difference.
 EXACT_FEYNMAN = "III_9_52 I_26_2 I_30_3 I_15_3t I_16_6 I_37_4 II_35_21 test_3 test_7"
 EXACT_FURTHER = "Beats Damped Entropy Hill Impedance Inhibition Logistic Pagie"
@@ -63,7 +63,6 @@ FOR_LAWS = {
     "nothing": lambda: [],
     "the pair search": lambda: [without(Regression, "complete")],
     "models of the square": lambda: [without(Learner, "roots")],
-    "models of the inverse": lambda: [without(Learner, "inverses")],
     "ratios": lambda: [without(Learner, "ratios")],
     "holes": lambda: [without(remodelling, "_hole", lambda supply, hole: hole)],
     "subsets of instructions": lambda: [

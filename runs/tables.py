@@ -57,7 +57,8 @@ def compare(folder, learners, options):
             for name, learner in learners(options.seconds, seed).items():
                 clock = Clock()
                 learner.fit(x, y)
-                seconds, finite = clock.cpu_seconds, np.isfinite(learner.predict(unseen_x)).all()
+                seconds = clock.cpu_seconds
+                finite = np.isfinite(learner.predict(unseen_x)).all()
                 score = learner.score(unseen_x, unseen_y) if finite else -math.inf
                 size = getattr(learner, "size_", math.nan)
                 size = learner.stats_["model_complexity"] if name == "Operon" else size
@@ -74,24 +75,20 @@ def by_table(runs):
 
 
 def summary(numbers, classes):
-    ours, rival = (numbers[numbers.learner == name] for name in ("bpnumba", "Operon"))
+    ours = numbers[numbers.learner == "bpnumba"]
+    rival = numbers[numbers.learner == "Operon"]
     means = numbers.pivot_table("score", "table", "learner")
-    accuracy = classes.groupby("learner").score.mean()
-    nodes = classes[classes.learner == "bpnumba"]["size"].mean()
+    behind = [(means.linear - means[name]).max() for name in ("bpnumba", "Operon")]
+    rules = classes[classes.learner == "bpnumba"]
     rows = [
-        ["median test R²", ours.score.median(), f"above Operon's {rival.score.median():.3f}"],
-        ["median nodes", ours["size"].median(), f"at most Operon's {rival['size'].median():g}"],
-        ["least test R²", ours.score.min(), f"not below 0 (Operon: {rival.score.min():.3g})"],
-        ["furthest that a table is behind linear", (means.linear - means.bpnumba).max(), "0.05"],
-        [
-            "mean accuracy",
-            accuracy["bpnumba"],
-            f"above logistic's {accuracy['logistic']:.3f} "
-            f"and the tree's {accuracy['25-leaf tree']:.3f}",
-        ],
-        ["mean nodes of a classifier", nodes, "at most 60"],
+        ["median test R²", ours.score.median(), rival.score.median()],
+        ["median nodes", ours["size"].median(), rival["size"].median()],
+        ["least test R²", ours.score.min(), rival.score.min()],
+        ["furthest that a table is behind linear", *behind],
+        ["mean accuracy", rules.score.mean(), ""],
+        ["mean nodes of a classifier", rules["size"].mean(), ""],
     ]
-    return table(["measure", "bpnumba", "target"], rows)
+    return table(["measure", "bpnumba", "Operon"], rows)
 
 
 def main():

@@ -152,21 +152,18 @@ class Measurements:
         Its `nll` is infinite if a prediction is not finite.
         """
         gaps = np.abs(self.target - predictions)
+        count = len(gaps)
         nobody = np.empty(0, np.int64)
         if _mean_square(gaps / self.tolerance) <= 1:
             nll = float(np.log(self._least).sum())
-            return Noise(
-                "exact", 0.0, 0.0, self.tolerance, 1 / self.tolerance, nobody, nll, len(gaps)
-            )
+            return Noise("exact", 0.0, 0.0, self.tolerance, 1 / self.tolerance, nobody, nll, count)
         if not np.isfinite(gaps).all():
             sigma = self._shapes.bases[0]
-            return Noise(
-                self._kinds[0], math.inf, 0.0, sigma, 1 / sigma, nobody, math.inf, math.inf
-            )
+            return Noise("level", math.inf, 0.0, sigma, 1 / sigma, nobody, math.inf, math.inf)
         gaps = np.maximum(gaps, self._least)
         sizes = np.abs(predictions)
         shape, scale, cut, nll = _likeliest(
-            gaps, sizes, self.steps, self._shapes, self._most_outliers, np.empty(len(gaps))
+            gaps, sizes, self.steps, self._shapes, self._most_outliers, np.empty(count)
         )
         base = self._shapes.bases[shape]
         share = scale * float(self._shapes.slopes[shape])
@@ -187,6 +184,10 @@ class Measurements:
     def precision(self) -> float:
         """The usual step of the target's last digit as a share of its spread; 0 if not rounded."""
         return _middle(self.steps) / self.spread
+
+    def is_complete(self, noise: Noise) -> bool:
+        """Whether this `noise` leaves nothing to explain: the fit is exact at a fine precision."""
+        return noise.kind == "exact" or noise.kind == "rounding" and self.precision < FINE_ROUNDING
 
     def _is_rounding(self, gaps: np.ndarray) -> bool:
         if not self.steps.any():

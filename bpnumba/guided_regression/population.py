@@ -1,6 +1,7 @@
 """The best programs of each size, and what happens to a formula on its way there."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +27,11 @@ PROMISING = 20.0  # nats behind the leader, within which a new program is simpli
 LIKELY_DIGITS = 1.5  # nats of a parameter, before it is known how many it has
 REWEIGHTINGS = 4
 SETTLED = 0.1  # the most that weights may still differ by, as the spread of their logarithms
-SNAPPING = (1e-7, 1e-10)
+LEAST_GAIN = 1e-3  # nats
+SNAPPING = (1e-7, 1e-10)  # how far a constant of an exact fit may be from a simple one
+SNAPPING_NATS = 3.0  # that simple constants may cost
+SAME_NATS = 0.5
+NORMAL_NODES = 2  # that the normal form may add
 # The share of the error that a constraint may add.
 CONSTRAINT_SHARE = 0.1
 CONSTRAINT_SQUARES = 20.0
@@ -109,42 +114,49 @@ class Population:
         """Fit a formula's constants, and keep it if it is the best parent of its size."""
         judge = self.judge
         program = self.writer.program(formula)
-        free = parameters(program, loose)
         self.offers += 1
         self.nodes += len(program)
         self.budget.spend(work.offer(len(program)))
-        if len(program) > min(self.max_size, 2 * judge.count + 1):
+        if len(program) > min(self.max_size, 2 * judge.count + 1) or not self._is_sound(program):
             return None
-        if 2 * len(free.nodes) > judge.count + 1 or not self._is_sound(program):
+        if not (fitted := self._fitted(program, loose, fresh)):
             return None
-        rival, bar = self._rival(len(program))
-        oversized = len(program) > self.max_inexact_size and loose and not rival.exact
-        if oversized and not (fresh and self._noise(program).kind == "exact"):
-            return None
-        room = bar - judge.structure(program, parameters(program))
-        room -= LIKELY_DIGITS * len(free.nodes)
-        if fresh and (noise := self._noise(program)).nll < room:
-            used = None
-        else:
-            used = rival.noise.weights
-            # The squared error at which the rival's noise model would give that likelihood.
-            excess = 0.0 if rival.exact else 2 * (room - rival.noise.nll) / judge.count
-            goal = rival.noise.squares * math.exp(min(excess, 100))
-            program, error, _ = self._tune(program, free, used, goal)
-            if not error <= goal:
-                return None
-            noise = self._noise(program)
-        program, noise = self._reweighted(program, free, noise, used)
+        program, noise = fitted
         program = self._tidied(program, noise)
         self.budget.spend(work.assessment(len(program), judge.count))
         entry = Entry(program, noise, judge.cost(program, noise))
-        if not entry.error < self._rival(entry.size)[1] - 1e-3:
+        _, bar = self._rival(entry.size)
+        if not entry.error < bar - LEAST_GAIN:
             return None
         self.parents.add(entry)
         self.best.add(entry)
         if entry.error < self.leader.error:
             self.leader = entry
         return entry
+
+    def _fitted(self, program: Program, loose: bool, fresh: bool) -> tuple[Program, Noise] | None:
+        """A program with its constants and its noise, unless it cannot beat its rival."""
+        judge = self.judge
+        free = parameters(program, loose)
+        rival, bar = self._rival(len(program))
+        oversized = len(program) > self.max_inexact_size and loose and not rival.exact
+        if 2 * len(free.nodes) > judge.count + 1:
+            return None
+        # The most that its residuals may cost.
+        room = bar - judge.structure(program, parameters(program)) - LIKELY_DIGITS * len(free.nodes)
+        if fresh:
+            noise = self._noise(program)
+            if noise.nll < room and (noise.kind == "exact" or not oversized):
+                return self._reweighted(program, free, noise, None)
+        if oversized:
+            return None
+        # The squared error at which the rival's noise model would cost that much.
+        excess = 0.0 if rival.exact else 2 * (room - rival.noise.nll) / judge.count
+        goal = rival.noise.squares * np.exp(excess)
+        program, error, _ = self._tune(program, free, rival.noise.weights, float(goal))
+        if not error <= goal:
+            return None
+        return self._reweighted(program, free, self._noise(program), rival.noise.weights)
 
     def _is_sound(self, program: Program) -> bool:
         return self.writer.allows(program) and bool(np.isfinite(program.numbers).all())
@@ -185,47 +197,48 @@ class Population:
         return program, noise
 
     def _tidied(self, program: Program, noise: Noise) -> Program:
-        """A fitted program in the normal form, with simple constants if it is exact."""
+        """A fitted program in the normal form, with simple constants if only rounding is left."""
+        tolerances: tuple[float, ...] = ()
         if noise.kind == "exact":
-            for tolerance in SNAPPING:
-                neater = self.writer.program(nf.read(snapped(program, tolerance)))
-                self.budget.spend(work.STEP + work.offer(len(neater)))
-                if self._is_sound(neater) and self._noise(neater).kind == "exact":
-                    return neater
-        simpler = self.writer.program(nf.read(program))
-        if (
-            np.array_equal(simpler.code, program.code)
-            and (simpler.numbers == program.numbers).all()
-        ):
-            return program
-        if not self._is_sound(simpler) or len(simpler) > len(program) + 2:
+            tolerances = SNAPPING
+        elif self.judge.measurements.is_complete(noise):
+            tolerances = (self.judge.measurements.precision,)
+        for tolerance in tolerances:
+            neater = self.writer.program(nf.read(snapped(program, tolerance)))
+            self.budget.spend(work.STEP + work.offer(len(neater)))
+            if self._is_sound(neater) and self._noise(neater).nll < noise.nll + SNAPPING_NATS:
+                return neater
+        normal = self.writer.program(nf.read(program))
+        if str(normal) == str(program) or len(normal) > len(program) + NORMAL_NODES:
             return program
         # The algebra takes no heed of signs under roots, nor of overflow.
-        same = abs(self._noise(simpler).nll - noise.nll) < 0.5
-        return simpler if same else program
+        same = self._is_sound(normal) and abs(self._noise(normal).nll - noise.nll) < SAME_NATS
+        return normal if same else program
 
     def polish(self, entry: Entry) -> None:
         """Simplify an `entry` for as long as that gives better ones."""
         while not entry.polished and not self.budget.spent:
             entry.polished = True
-            self.budget.spend(2 * work.assessment(entry.size, self.judge.count))
-            limit = CONSTRAINT_SHARE + CONSTRAINT_SQUARES / self.judge.count
-            rows = self.judge.rows(entry.noise.weights)
-            options = constrained(entry.program, rows, math.inf if entry.exact else limit)
-            found = [self._admit(nf.read(option), loose=False) for option in options]
-            if not any(found):
-                self.budget.spend(work.pruning(entry.size))
-                stride = math.ceil(self.judge.count / PRUNING_ROWS)
-                some = rows.take(np.arange(0, self.judge.count, stride))
-                found = [
-                    self._admit(each, loose=False) for each in pruned(entry.program, some, stride)
-                ]
-            if (
-                not any(found)
-                and entry is self.leader
-                and (entry.exact or entry.size <= LONGEST_REWRITTEN)
-            ):
-                steps = EXACT_REWRITING_STEPS if entry.exact else REWRITING_STEPS
-                formulas = shortest(nf.read(entry.program), self.writer, self.budget, steps)
-                found = [self._admit(formula, loose=False) for formula in formulas]
-            entry = min([entry, *filter(None, found)], key=lambda each: each.error)
+            for simplify in (self._constrained, self._pruned, self._rewritten):
+                found = [self._admit(formula, loose=False) for formula in simplify(entry)]
+                if any(found):
+                    entry = min([entry, *filter(None, found)], key=lambda each: each.error)
+                    break
+
+    def _constrained(self, entry: Entry) -> Iterable[Formula]:
+        self.budget.spend(2 * work.assessment(entry.size, self.judge.count))
+        limit = CONSTRAINT_SHARE + CONSTRAINT_SQUARES / self.judge.count
+        rows = self.judge.rows(entry.noise.weights)
+        return map(nf.read, constrained(entry.program, rows, math.inf if entry.exact else limit))
+
+    def _pruned(self, entry: Entry) -> Iterable[Formula]:
+        self.budget.spend(work.pruning(entry.size))
+        stride = math.ceil(self.judge.count / PRUNING_ROWS)
+        rows = self.judge.rows(entry.noise.weights).take(np.arange(0, self.judge.count, stride))
+        return pruned(entry.program, rows, stride)
+
+    def _rewritten(self, entry: Entry) -> Iterable[Formula]:
+        if entry is not self.leader or entry.size > LONGEST_REWRITTEN and not entry.exact:
+            return []
+        steps = EXACT_REWRITING_STEPS if entry.exact else REWRITING_STEPS
+        return shortest(nf.read(entry.program), self.writer, self.budget, steps)

@@ -126,6 +126,7 @@ class Run:
             if population.leader is not leader:
                 leader = population.leader
                 found = self.budget.work
-            if leader.exact and self.budget.work > found + patience * leader.size**2:
+            complete = self.judge.measurements.is_complete(leader.noise)
+            if complete and self.budget.work > found + patience * leader.size**2:
                 return
             yield

@@ -25,7 +25,7 @@ NEGLIGIBLE = 1e-10  # of the target's median size
 NEAR_ROUND = 0.12
 MOST_EXPONENTS = 6000  # terms that may stand inside an exponential
 # How often each kind of model is learned, where none can be exact.
-GREEDY_CHANCES = {"sums": 0.9, "products": 0.6, "roots": 0.4, "inverses": 0.2, "ratios": 0.3}
+GREEDY_CHANCES = {"sums": 0.9, "products": 0.6, "roots": 0.4, "ratios": 0.4}
 EXCHANGES = 7
 EVEN_CHANCE = 0.5
 LEAST_SIGNAL = 3.0  # standard deviations
@@ -98,7 +98,7 @@ class Learner:
         tokens = self.supply.writer.tokens
         kinds = ["sums"]
         if self.nonzero.sum() >= FEWEST_ROWS:
-            needs = {"products": nf.TIMES, "roots": nf.SQRT, "inverses": nf.DIVIDE}
+            needs = {"products": nf.TIMES, "roots": nf.SQRT}
             if not any(each.token in (nf.PLUS, nf.MINUS) for each in instructions):
                 needs["ratios"] = nf.DIVIDE
             kinds += [kind for kind, token in needs.items() if token in tokens]
@@ -185,11 +185,6 @@ class Learner:
             weights = self._weighted(1 / np.maximum(sizes, np.median(sizes) / 100))
             for fit in self._fits(self.terms, sizes**2, weights):
                 yield nf.product([(self._sum(fit.slopes, fit.offset), 0.5)], sign)
-
-    def inverses(self) -> Iterator[Formula]:
-        """1 / y as a sum."""
-        for fit in self._fits(self.terms, 1 / self.safe, self._weighted(self.safe**2)):
-            yield nf.product([(self._sum(fit.slopes, fit.offset), -1.0)])
 
     def ratios(self) -> Iterator[Formula]:
         """y = P - y Q gives y = P / (1 + Q). A pool with sums would offer Q = -1 every time."""

@@ -63,8 +63,8 @@ def test_absolute_noise_is_plain_least_squares():
 
 def test_single_precision_adds_no_nodes():
     a, b, c = inputs = np.random.default_rng(0).uniform(1, 5, (3, 300))
-    program = fit(inputs.astype(np.float32), (a * b / c**2).astype(np.float32))
-    assert program.readable() == "x0*x1/x2^2"
+    program = fit(inputs.astype(np.float32), (2.5 * a * b / c**2).astype(np.float32))
+    assert program.readable() == "2.5*x0*x1/x2^2"
 
 
 def test_a_sine_of_thirty_cycles():
