@@ -78,7 +78,6 @@ FOR_LAWS = {
     "planting terms and shapes": lambda: [without_moves("terms", "shapes")],
     "relearning": lambda: [without_moves("relearning")],
     "waves": lambda: [without_moves("waves")],
-    "mutants": lambda: [without_moves("mutants")],
     "pruning": lambda: [without(population, "pruned")],
     "deepening": lambda: [without(schedule, "DEEPENING", 0)],
 }

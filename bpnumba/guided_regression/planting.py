@@ -26,7 +26,6 @@ SITES = 6
 LEAF_HANDICAP = 0.7
 PRUNING_CHANCE = 0.35
 TRIALS = 4
-MUTANTS = 3
 OFFSET_CHANCE = 0.6  # that an added term comes with a constant
 EXPONENTIAL_CHANCE = 0.2
 EXPONENTIAL_VARIABLE_CHANCE = 0.5
@@ -43,7 +42,6 @@ MONOMIAL_CHANCE = 0.7
 MOST_PARTS = 6
 WAVE_ARGUMENTS = 3
 WAVE_TRIALS = 2
-NUDGE = 1e-3  # makes a new constant other than round
 
 
 class Site(NamedTuple):
@@ -301,32 +299,3 @@ def plant_waves(supply: Supply, parent: Program) -> Iterator[Formula]:
     drawn = [sites[i] for i in supply.rng.integers(len(sites), size=len(arguments))]
     first = nf.variable(*supply.variables(1, planting.formula))
     return planting.waves([first, *arguments], [planting.home, *drawn])
-
-
-def mutate(supply: Supply, parent: Program) -> Iterator[Formula]:
-    """A `parent` with random changes that the `supply` draws, one at a time."""
-    tape = differentiate(parent, supply.sample(ROWS[0]))
-    supply.budget.spend(work.STEP)
-    for node in supply.rng.integers(len(parent), size=MUTANTS).tolist():
-        usual = _mean(tape.values[node], tape.slopes[node])
-        yield nf.read(parent, node, partial(_mutated, supply, usual))
-
-
-def _mutated(supply: Supply, usual: float, old: Formula) -> Formula:
-    """A subformula with a new constant to fit, or cut down, or inside another function."""
-    rng = supply.rng
-    options = [
-        nf.total([(old, 1 + NUDGE)]),
-        nf.total([(old, 1 + NUDGE)], usual * NUDGE),
-        nf.product([(old, 1 + NUDGE)]),
-        nf.constant(usual),
-    ]
-    if not old.parts:
-        options.append(nf.variable(rng.choice(supply.varying)))
-    else:
-        part, _ = old.parts[rng.integers(len(old.parts))]
-        options.append(part)
-        if unary := [each.token for each in supply.writer.instructions if each.arity == 1]:
-            token = unary[rng.integers(len(unary))]
-            options += [nf.call(token, part), nf.call(token, old)]
-    return options[rng.integers(len(options))]

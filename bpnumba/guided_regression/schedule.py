@@ -12,7 +12,6 @@ from bpnumba.guided_regression.exponents import refit_exponents
 from bpnumba.guided_regression.normal_form import Formula
 from bpnumba.guided_regression.planting import (
     every_shape,
-    mutate,
     plant_shapes,
     plant_terms,
     plant_waves,
@@ -72,16 +71,15 @@ class Move(NamedTuple):
 
 
 MOVES = {
-    "exact models": Move(partial(remodel, exact=True), True, Shares(0.58, 0.05, 0.08)),
-    "greedy models": Move(partial(remodel, exact=False), True, Shares(0.10, 0.18, 0.27)),
+    "exact models": Move(partial(remodel, exact=True), True, Shares(0.59, 0.05, 0.08)),
+    "greedy models": Move(partial(remodel, exact=False), True, Shares(0.10, 0.18, 0.29)),
     "round products": Move(refactor, True, Shares(0.08, 0.07, 0.18)),
     "exponents": Move(refit_exponents, True, Shares(0.015, 0.02, 0.03)),
     "superpositions": Move(superpose, True, Shares(0.02, 0.04, 0.07)),
-    "terms": Move(plant_terms, False, Shares(0.10, 0.38, 0.17)),
+    "terms": Move(plant_terms, False, Shares(0.10, 0.41, 0.18)),
     "shapes": Move(plant_shapes, False, Shares(0.04, 0.15, 0.10)),
     "relearning": Move(relearn, False, Shares(0.045, 0.05, 0.05)),
     "waves": Move(plant_waves, False, Shares(0.01, 0.03, 0.02)),
-    "mutants": Move(mutate, False, Shares(0.01, 0.03, 0.03)),
 }
 
 
@@ -159,8 +157,9 @@ class Schedule:
             taken = budget.work - start
             self.owed[name] -= taken
             state = self._state(population.leader)
-            for other, move in MOVES.items():
-                self.owed[other] += taken * getattr(move.shares, state)
+            shares = {other: getattr(move.shares, state) for other, move in MOVES.items()}
+            for other, share in shares.items():
+                self.owed[other] += taken * share / sum(shares.values())
 
     def _deepen(self, phase: float) -> None:
         """Admit larger formulas as an epoch goes on: approximations would crowd out the law."""
