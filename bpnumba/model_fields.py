@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -56,8 +56,8 @@ class ModelFields:
     class_weights: Sequence[float] = ()
     guarded: Sequence[str] = ()
     estimates: Sequence[Estimate] = ()
-    front: Sequence[Self] = ()
-    targets: Sequence[Self] = ()
+    front: Sequence[Any] = ()  # of this same class
+    targets: Sequence[Any] = ()
 
     @classmethod
     def gathering(cls, targets: Sequence[Self]) -> Self:
