@@ -19,7 +19,11 @@ if TYPE_CHECKING:
 
 MAX_JOBS = 1024
 
-PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+PLOT_OPENINGS = {
+    ".png": rb"\x89PNG.*Matplotlib",
+    ".svg": rb"<\?xml.*Matplotlib",
+    ".pdf": rb"%PDF.*Matplotlib",
+}
 ALGEBRA_OPTIONS = ("term", "wanted")
 TABLE_OPTIONS = (
     *("target", "task", "ignore", "instructions", "max_size", "holdout", "plot"),
@@ -80,9 +84,9 @@ def _check_outputs(arguments: Namespace) -> None:
     outputs = [(arguments.out or new_name(arguments.file), MODEL_FILE)]
     if arguments.plot:
         suffix = arguments.plot.suffix.lower()
-        if suffix not in PLOT_SUFFIXES:
-            raise InputError(f"--plot must end in one of {', '.join(PLOT_SUFFIXES)}")
-        outputs.append((arguments.plot, FileKind("a picture", suffixes=(suffix,))))
+        if suffix not in PLOT_OPENINGS:
+            raise InputError(f"--plot must end in one of {', '.join(PLOT_OPENINGS)}")
+        outputs.append((arguments.plot, FileKind("an earlier plot", PLOT_OPENINGS[suffix])))
     check_outputs(outputs, [arguments.file, arguments.wanted])
 
 

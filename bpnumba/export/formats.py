@@ -11,20 +11,22 @@ class Format(NamedTuple):
     """A way to write a model."""
 
     writer: str  # MODULE:FUNCTION in this folder, from a model to text or bytes; loaded on demand
-    suffixes: tuple[str, ...]  # of the files that an export may replace
-    opening: bytes  # a pattern for the start of any other file that it may replace
+    opening: bytes  # a pattern for the start of an earlier export, which a new one may replace
 
 
+SOLVE = rb"(.*\n)?def solve\("  # a program is a module, as text too
+# Lines that define a name, go on from the one above, or remark on it. A setting quotes its value.
+DEFINITIONS = rb"""(?>(`[^`\n]*`|[^\s,;=]+) =(?! ["'])(\s[^\n]*)(\n+( |where )[^\n]*)*\n*)+"""
 FORMATS = {
-    "text": Format("text:text", (), rb"(`[^`\n]*`|[^\s,;=]+) =\s"),
-    "python": Format("python:python", (".py",), rb".*\ndef (predict|solve)\("),
-    "sympy": Format("sympy_form:sympy", (), rb"(.*Symbol\(['\"]|[-+.\de]+\s*$)"),
-    "latex": Format("latex:latex", (".tex",), rb"\\begin\{aligned\}"),
-    "dot": Format("dot:dot", (".dot", ".gv"), rb"digraph "),
-    "blif": Format("netlists:blif", (".blif",), rb"\.model "),
-    "verilog": Format("netlists:verilog", (".v",), rb"module "),
-    "aig": Format("netlists:aiger", (".aig",), rb"aig \d"),
-    "aag": Format("netlists:aiger_ascii", (".aag",), rb"aag \d"),
+    "text": Format("text:text", DEFINITIONS + rb"[^\n]*\Z|" + SOLVE),
+    "python": Format("python:python", rb".*\ndef predict(_1)?\(table\):|" + SOLVE),
+    "sympy": Format("sympy_form:sympy", rb"[^\n]*Symbol\(['\"]|[][()\-+., \de]+\s*\Z"),
+    "latex": Format("latex:latex", rb"\\begin\{aligned\}"),
+    "dot": Format("dot:dot", rb"digraph model "),
+    "blif": Format("netlists:blif", rb"\.model circuit\s"),
+    "verilog": Format("netlists:verilog", rb"module circuit\("),
+    "aig": Format("netlists:aiger", rb"aig \d"),
+    "aag": Format("netlists:aiger_ascii", rb"aag \d"),
 }
 
 
@@ -38,5 +40,4 @@ def export(model: Any, format: str) -> Any:
 
 def file_kind(format: str) -> FileKind:
     """The files that an export in the `format` of that name may replace."""
-    row = FORMATS[format]
-    return FileKind(f"a {format} export", row.opening, row.suffixes)
+    return FileKind(f"a {format} export", FORMATS[format].opening)

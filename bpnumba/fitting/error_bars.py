@@ -11,25 +11,32 @@ from bpnumba.readers.tables import Table
 SURE_WORDS = "err|error|sigma|unc|uncertainty|sem|stderr"
 # These also name true inputs, such as the sales of the south-east, or a rolling deviation.
 DOUBTFUL_WORDS = "se|sd|std|stdev"
-UNIT = r" ?[(\[].*[)\]]"
+ALL_WORDS = f"{SURE_WORDS}|{DOUBTFUL_WORDS}"
 
 
-def _named_as_error(table: Table, measured: str, among: Iterable[str], words: str) -> str | None:
-    """The column of numbers that is called as v_err or err_v is, for a `measured` v or v (m/s)."""
-    bare = re.escape(re.sub(f"{UNIT}$", "", measured))
-    pattern = re.compile(rf"({bare}[ _.-]?({words})|({words})[ _.-]{bare})({UNIT})?", re.IGNORECASE)
-    named = (name for name in among if pattern.fullmatch(name))
-    return next((name for name in named if table.column(name).dtype == float), None)
+def _name_and_unit(name: str) -> tuple[str, str]:
+    """As in v (m/s) or v [m/s]. The name is in lower case, and the unit may be empty."""
+    found = re.fullmatch(r"(.+?) ?[(\[](.*)[)\]]", name)
+    return (found[1].lower(), found[2]) if found else (name.lower(), "")
+
+
+def _is_error_of(table: Table, name: str, measured: Iterable[str], words: str) -> bool:
+    """Whether the column `name` holds numbers, and is v_err or err_v for a `measured` column v."""
+    pattern = rf"(?P<before>.+?)[ _.-]?({words})|({words})[ _.-](?P<after>.+)"
+    found = re.fullmatch(pattern, _name_and_unit(name)[0])
+    if not found:
+        return False
+    subjects = (_name_and_unit(each)[0] for each in measured)
+    return (found["before"] or found["after"]) in subjects and table.column(name).dtype == float
 
 
 def last_measurement(table: Table, names: list[str]) -> str:
     """The last of a `table`'s `names` that is no error of another: y in x, y, x_err, y_err."""
-    words = f"{SURE_WORDS}|{DOUBTFUL_WORDS}"
+    *earlier, last = names
     # A target needs an input before it.
-    for place in reversed(range(2, len(names))):
-        if not any(_named_as_error(table, each, [names[place]], words) for each in names[:place]):
-            return names[place]
-    return names[:2][-1]
+    while len(earlier) > 1 and _is_error_of(table, last, earlier, ALL_WORDS):
+        last = earlier.pop()
+    return last
 
 
 def errors_by_name(table: Table, target: str, among: list[str], notes: list[str]) -> str | None:
@@ -37,10 +44,12 @@ def errors_by_name(table: Table, target: str, among: list[str], notes: list[str]
 
     `notes` are told of one that only might be.
     """
-    sure = _named_as_error(table, target, among, SURE_WORDS)
-    if sure is None and (doubtful := _named_as_error(table, target, among, DOUBTFUL_WORDS)):
-        notes.append(f"column {doubtful!r} is an input; --sigma takes it for error bars")
-    return sure
+    for name in among:
+        if _is_error_of(table, name, [target], SURE_WORDS):
+            return name
+        if _is_error_of(table, name, [target], DOUBTFUL_WORDS):
+            notes.append(f"column {name!r} is an input; --sigma takes it for error bars")
+    return None
 
 
 def guessed_weights(table: Table, sigma: str, target: str, notes: list[str]) -> np.ndarray | None:
@@ -49,8 +58,8 @@ def guessed_weights(table: Table, sigma: str, target: str, notes: list[str]) -> 
     `table` and `target` are as for `read_weights`. `notes` are told what was done.
     """
     bars = table.numbers(sigma)[~np.isnan(table.numbers(target))]
-    units = {name: re.findall(r"[(\[](.*)[)\]]$", name) for name in (sigma, target)}
-    if np.all(bars > 0) and units[sigma] in ([], units[target]):
+    same_unit = _name_and_unit(sigma)[1] in ("", _name_and_unit(target)[1])
+    if same_unit and np.all(bars > 0):
         notes.append(f"took {sigma!r} for the error bars of {target!r}; --sigma none undoes this")
         return read_weights(table, sigma, target)
     notes.append(

@@ -123,7 +123,7 @@ class Column:
         """Some cells from all over the column. They only spare readings that cannot succeed."""
         rows = np.random.default_rng(0).integers(len(self.typed), size=PROBE)
         sample = self.typed if len(self.typed) <= PROBE else self.typed[rows]
-        return set(map(cell.cell_text, sample.to_list())) - set(self.context.options.missing)
+        return set(map(cell.cell_text, set(sample.to_list()))) - set(self.context.options.missing)
 
     @cached_property
     def _plain(self) -> np.ndarray | None:

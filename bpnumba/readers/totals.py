@@ -104,23 +104,32 @@ class _Summaries:
             above = row + 1
         # Statistics stand together at the end, each once.
         words = list(self.labels.values())
-        last_plain = np.flatnonzero(self.plain).max(initial=-1)
+        means = [row for row in self.labels if self.is_last_mean(row)]
+        end = min(means, default=len(self.cells))  # what follows a mean, such as SEM, is no data
+        last_plain = np.flatnonzero(self.plain[:end]).max(initial=-1)
+        if means:
+            return sorted({*totals, *range(last_plain + 1, len(self.cells))})
         block = [row for row in sorted(self.labels) if row > last_plain]
         block = [row for row in block if words.count(self.labels[row]) == 1]
         long = len(self.cells) > EDGE
-        if set(block) & set(totals) or any(map(self.is_mean, block)):
+        if set(block) & set(totals):
             return sorted({*totals, *block})
         for row in block:
             if _is(TOTAL, self.labels[row]) or (long and _is(STATISTIC, self.labels[row])):
                 raise self.doubt(row, f"is labelled {self.labels[row]!r}")
         return totals
 
-    def is_mean(self, row: int) -> bool:
-        """Whether `row` is labelled as the mean of the others, and is that."""
+    def is_last_mean(self, row: int) -> bool:
+        """Whether `row` is near the end, and is the mean of the rows above as its label says."""
+        label = self.labels[row]
+        if row < len(self.cells) - EDGE or not re.match(rf"(?i)\W*{MEAN}\b", label):
+            return False
         filled = ~np.isnan(self.numbers[row])
-        means = self.adds_up(row, self.plain, mean=True)
-        mostly = bool(means.any() and 2 * means.sum() >= filled.sum())
-        return mostly and _is(MEAN, self.labels[row])
+        means = self.adds_up(row, np.flatnonzero(self.plain[:row]), mean=True)
+        once = list(self.labels.values()).count(label) == 1
+        # In a short table, one row may well be the mean of those above it.
+        telling = row > EDGE or not self.plain[row:].any()
+        return once and telling and bool(means.any() and 2 * means.sum() >= filled.sum())
 
     def is_unlabelled(self, row: int) -> bool:
         """Whether the numbers alone show `row` to be a total."""

@@ -11,26 +11,21 @@ from typing import NamedTuple
 
 from bpnumba.errors import InputError
 
-OPENING_BYTES = 1 << 16  # how much of a file is read to tell its kind
+OPENING_BYTES = 1 << 20  # how much of a file is read to tell its kind
 STANDARD_STREAMS = (1, 2)
 
 
 class FileKind(NamedTuple):
-    """What a command writes. A file is of this kind if either test holds, or if it is empty."""
+    """What a command writes. Its content tells it, since a user's own script is a .py file too."""
 
     name: str  # for messages, such as "a model"
-    opening: bytes | None = None  # a pattern that matches at the start of such a file
-    suffixes: tuple[str, ...] = ()  # those that only such a file has, in lower case
+    opening: bytes  # a pattern that matches at the start of such a file
 
     def describes(self, path: Path) -> bool:
-        """Whether the plain file at `path` is of this kind."""
-        if path.resolve().suffix.lower() in self.suffixes:
-            return True
+        """Whether the plain file at `path` is of this kind, or empty."""
         with path.open("rb") as file:
             start = file.read(OPENING_BYTES)
-        if not start.strip():
-            return True
-        return self.opening is not None and bool(re.match(self.opening, start, re.DOTALL))
+        return not start.strip() or bool(re.match(self.opening, start, re.DOTALL))
 
 
 def check_outputs(outputs: Iterable[tuple[Path, FileKind]], inputs: Iterable[Path | None]) -> None:
@@ -105,6 +100,8 @@ def _is_replaceable(path: Path) -> bool:
 def _check_writable(path: Path) -> None:
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f"cannot write {path}: it is read-only")
+    if not path.exists() and os.path.lexists(os.path.realpath(path)):  # as for missing/../file
+        raise InputError(f"cannot write {path}: its folder is missing, or its links form a loop")
     folder = Path(os.path.realpath(path)).parent
     usable = folder.is_dir() and os.access(folder, os.W_OK)
     if not usable and (not path.parent.is_dir() or _is_replaceable(path)):

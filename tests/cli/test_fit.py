@@ -109,6 +109,12 @@ def test_measurements_keep_every_row_and_get_standard_errors(run):
     assert r"\pm" in run("export", "t.model.json", "--format", "latex")[1]
 
 
+@pytest.mark.parametrize("name", ["p.png", "p.svg", "p.pdf"])
+def test_a_plot_replaces_an_earlier_one(run, name):
+    for _ in range(2):
+        assert run("fit", "boards.csv", "--out", "m.json", "--plot", name, *QUICK)[0] == 0
+
+
 def test_a_formula_can_name_its_target(run):
     assert run("fit", "boards.csv", "--formula", "height = k*area/width", *QUICK)[0] == 0
     assert Model.load("boards.model.json").constants["k"].value == pytest.approx(2)
@@ -184,6 +190,7 @@ def test_scales_are_told_from_codes():
         (["fit", "boards.csv", "--out", "one.csv"], "is not a model"),
         (["fit", "boards.csv", "--out", "m.png", "--plot", "m.png"], "two outputs"),
         (["export", SAMPLES / "rule.json", "--out", "one.csv"], "is not a text export"),
+        (["fit", "boards.csv", "--plot", "paper.pdf"], "is not an earlier plot"),
         (["export", SAMPLES / "rule.json", "--size", "2"], "the sizes are 11"),
         (["fit", "boards.csv", "--target", "area", "--target", "AREA"], "named twice"),
         (["fit", "boards.csv", "--sigma", "noise"], "an error bar must be a positive"),
@@ -207,6 +214,7 @@ def test_scales_are_told_from_codes():
 )
 def test_bad_input_is_named(run, caplog, words, cause):
     Path("one.csv").write_text("a,b\n1,2\n")
+    Path("paper.pdf").write_text("%PDF-1.5 pdfTeX")
     Path("flat.csv").write_text("a,b\n1,2\n3,2\n")
     Path("units.csv").write_text("a,b\n" + "".join(f"{i},{i} kg\n" for i in range(20)))
     assert run(*words)[0] == 2

@@ -288,6 +288,10 @@ def test_an_export_may_replace_its_like_and_no_table_or_model(name, format, tmp_
         (sample(name).to_json(), False),
         ("x,y\n1,2\n", False),
         ("1 2\n3 4\n", False),
+        ("x = 3 by my count\nand more notes\n", False),
+        ('name = "settings"\n', False),
+        ("import sympy\nx = sympy.Symbol('x')\ndef predict(model, rows):\n    pass\n", False),
+        ("\\documentclass{article}\n", False),
     ]:
         path.write_text(content)
         assert file_kind(format).describes(path) == alike

@@ -307,6 +307,18 @@ def test_a_total_is_left_out_with_a_note(table, total):
         assert len(table(content, keep_totals=True).rows) == 21
 
 
+@pytest.mark.parametrize(
+    "summary",
+    [
+        "Mean value,10.5,123.5\nStd. error,1.3,26",
+        "Average (n=20),10.5,123.5",
+        "Min,1,0\nMean,10.5,123.5\nSEM,1.3,26\nCV,0.56,0.94",
+    ],
+)
+def test_statistics_at_the_end_are_left_out(table, summary):
+    assert len(table(f"id,a,b\n{MANY}{summary}\n").rows) == 20
+
+
 def test_subtotals_are_left_out(read):
     content = "id,y\na,1\nb,2\nNorth total,3\nc,5\nd,6\nSouth total,11\nGrand Total,14\n"
     assert read(content)["y"] == [1, 2, 5, 6]

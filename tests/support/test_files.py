@@ -9,7 +9,7 @@ import pytest
 from bpnumba.errors import InputError
 from bpnumba.support.files import FileKind, check_outputs, write_atomically
 
-NOTE = FileKind("a note", rb"note:", (".note",))
+NOTE = FileKind("a note", rb"note:")
 
 
 @pytest.fixture(autouse=True)
@@ -65,12 +65,15 @@ def test_a_failed_save_leaves_the_old_file(monkeypatch):
         (["new", "folder/../new"], [], "two outputs"),
         (["folder"], [], "is a folder"),
         (["nowhere/new"], [], "folder is missing"),
+        (["nowhere/../data.csv"], ["data.csv"], "folder is missing"),
+        (["loop"], [], "form a loop"),
         (["old/new"], [], "folder is missing"),
     ],
 )
 def test_the_guard_names_what_would_be_lost(outputs, inputs, cause):
     os.symlink("data.csv", "soft.note")
     os.link("data.csv", "hard")
+    os.symlink("loop", "loop")
     os.mkdir("folder")
     with pytest.raises(InputError, match=cause):
         check_outputs([(Path(name), NOTE) for name in outputs], map(Path, inputs))
@@ -78,7 +81,6 @@ def test_the_guard_names_what_would_be_lost(outputs, inputs, cause):
 
 def test_the_guard_passes_new_files_and_those_of_the_kind():
     Path("empty").touch()
-    Path("any.NOTE").write_text("anything")
-    names = ["new", "old", "empty", "any.NOTE"]
+    names = ["new", "old", "empty"]
     check_outputs([(Path(name), NOTE) for name in names], [Path("data.csv"), None])
     assert not Path("new").exists()
