@@ -173,8 +173,6 @@ class _Beam:
         (third,) = pool.some(self.atoms, 1)
         extensions = []
         for instruction in dict.fromkeys([*pool.instructions, EQUALS, LESS]):
-            if instruction.arity == 1 and not pool.tuning.beam_unary:
-                continue
             positions = 1 if instruction in ORDERLESS else instruction.arity
             for position in range(positions):
                 if pool.chance(pool.tuning.instruction_chance):

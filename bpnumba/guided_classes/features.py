@@ -37,7 +37,6 @@ _IN_NUMPY: dict[Instruction, Callable[..., np.ndarray]] = {
     DIVIDE: np.divide,
     LESS: np.less,
     EQUALS: np.equal,
-    IF: np.where,
     named("square"): np.square,
     named("log"): np.log,
 }

@@ -35,9 +35,6 @@ class Judge:
         self.weights = given / self.class_weights[self.labels]
         self.base_rates = (sizes + 1) / (problem.tests + self.classes)
         self.node_price = tuning.node_price * problem.tests
-        if tuning.price_follows_entropy:
-            bits = -self.base_rates @ np.log2(self.base_rates)
-            self.node_price *= min(float(bits), 1)
 
         self.front = Front[Candidate]()
         self.best_is_flawless = False

@@ -8,20 +8,16 @@ import numpy as np
 from bpnumba.budget import Budget
 from bpnumba.guided_classes.features import (
     EQUALS,
-    IF,
     LESS,
     Feature,
     between,
     combine,
     compare,
-    constant,
     variables,
 )
 from bpnumba.guided_classes.information import Goal, information, tally
 from bpnumba.guided_classes.tuning import Tuning
 from bpnumba.problems import Problem
-
-RAMP_CUTS = slice(2, None, 4)  # of a column's cuts
 
 
 class FeaturePool:
@@ -39,7 +35,6 @@ class FeaturePool:
         self.budget = budget
         self.variables = variables(problem.inputs)
         self.curves: list[Feature] = []  # an instruction of one variable
-        self.ramps: list[Feature] = []  # the lesser of a variable and a cut
         self.flags: list[Feature] = []  # the tests of columns with few values
         self.tests: list[Feature] = []  # the columns' tests, and then the invented ones
         for variable in self.variables:
@@ -57,7 +52,7 @@ class FeaturePool:
 
     def add(self, test: Feature) -> None:
         """Take in an invented `test`, unless it is there."""
-        if any(test.code == known.code for known in self.invented):
+        if any(test.code == known.code for known in self.tests[self.column_tests :]):
             return
         place = self.column_tests + self.inventions % self.tuning.invented_tests
         if place == len(self.tests):
@@ -66,11 +61,6 @@ class FeaturePool:
             self.tests[place] = test
         self._enter(place, test)
         self.inventions += 1
-
-    @property
-    def invented(self) -> list[Feature]:
-        """The invented tests."""
-        return self.tests[self.column_tests :]
 
     def some(self, features: Sequence[Feature], most: int) -> list[Feature]:
         """At `most` so many of the `features`, drawn at random."""
@@ -107,14 +97,10 @@ class FeaturePool:
         else:
             places = self._quantile_places(x, values)
         bounds = [between(values[place - 1], values[place]) for place in places]
-        cuts = [compare(x, LESS, bound, len(bounds)) for bound in bounds]
-        self.tests += cuts
-        if len(values) > 2 and self.tuning.curves:
+        self.tests += [compare(x, LESS, bound, len(bounds)) for bound in bounds]
+        if len(values) > 2:
             curves = [combine(each, x) for each in self.instructions if each.arity == 1]
             self.curves += [curve for curve in curves if curve.is_usable]
-        if self.tuning.ramps:
-            for cut, bound in zip(cuts[RAMP_CUTS], bounds[RAMP_CUTS]):
-                self.ramps.append(combine(IF, cut, x, constant(bound))._replace(nats=cut.nats))
 
     def _quantile_places(self, x: Feature, values: np.ndarray) -> np.ndarray:
         """The places among a column's distinct values that have a cut just below them."""

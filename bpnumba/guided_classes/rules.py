@@ -91,45 +91,27 @@ class RuleSearch:
     def _move(self, tree: Tree, rows: np.ndarray) -> Tree:
         if tree.is_pure:
             return tree
+        builder = self.builder
         moves = self.tuning.moves
         move = moves[self.pool.random.integers(len(moves))] if tree.test else "regrow"
         if move == "hoist":
-            return self._best_refitted(tree.branches, rows)
-        if move == "retest":
-            return self._retest(tree, rows)
-        test = self._draw_test(tree, self.judge.goal(rows), self.tuning.random_test_chance)
+            return min((builder.refit(branch, rows) for branch in tree.branches), key=builder.cost)
+        test = self._draw_test(tree, self.judge.goal(rows))
         if move == "insert" and test:
-            return self._best_refitted((tree._replace(test=test, branches=(tree, tree)),), rows)
-        return self.builder.grow(rows, test)
+            return builder.refit(tree._replace(test=test, branches=(tree, tree)), rows)
+        return builder.grow(rows, test)
 
-    def _retest(self, tree: Tree, rows: np.ndarray) -> Tree:
-        """Keep both branches, and ask only which of them would class each row rightly."""
-        goal = self.judge.goal(rows)
-        yes_right, no_right = (branch.classes(rows) == goal.labels for branch in tree.branches)
-        goal = goal._replace(labels=yes_right.astype(int)).take(yes_right != no_right)
-        if len(goal.rows) == 0:
-            return tree
-        test = self._draw_test(tree, goal, random_chance=0)
-        if not test:
-            return self.builder.grow(rows)
-        orders = (tree.branches, tree.branches[::-1])
-        options = tuple(tree._replace(test=test, branches=order) for order in orders)
-        return self._best_refitted(options, rows)
-
-    def _best_refitted(self, trees: tuple[Tree, ...], rows: np.ndarray) -> Tree:
-        return min((self.builder.refit(tree, rows) for tree in trees), key=self.builder.cost)
-
-    def _draw_test(self, tree: Tree, goal: Goal, random_chance: float) -> Feature | None:
-        """An invented test, a random one, or about the best that is known."""
+    def _draw_test(self, tree: Tree, goal: Goal) -> Feature | None:
+        """An invented test, a random one, or the best that is known."""
         pool = self.pool
         if not self.builder.plain and pool.chance(self.tuning.invention_chance):
             start = None
-            if tree.test and pool.chance(0.5):
-                start = tree.test if pool.chance(0.5) else tree.test.subject
+            if tree.test and pool.chance(self.tuning.extension_chance):
+                start = pool.some([tree.test, tree.test.subject or tree.test], 1)[0]
             return self._invent(goal, start)
-        if pool.chance(random_chance):
+        if pool.chance(self.tuning.random_test_chance):
             return self._random_test()
-        return self.builder.best_known(goal, pool.random.uniform(0, self.tuning.gain_noise))
+        return self.builder.best_known(goal)
 
     def _random_test(self) -> Feature | None:
         tests = self.pool.flags or self.pool.tests

@@ -1,4 +1,4 @@
-"""Stepwise search for class scores: sums of pooled features, fitted as a logistic model."""
+"""Forward selection for class scores: sums of pooled features, fitted as a logistic model."""
 
 import math
 from collections.abc import Iterator
@@ -74,7 +74,7 @@ class ScoreSearch:
                 grown = self._add_term(scores, plain)
                 if grown.size > MAX_SIZE + self.constants:
                     break
-                scores = self._drop_idle(grown)
+                scores = grown
                 self._offer(scores)
                 best = min(best, scores, key=self._cost)
                 progress = record - self._cost(scores)
@@ -90,7 +90,9 @@ class ScoreSearch:
         spread = np.mean(factors**2) if best.terms else 1
         self.ridge = float(np.clip(1 / spread, *self.tuning.ridges))
         dropped_share = random.random() ** 3
-        return self._part(best, random.random(len(best.terms)) > dropped_share)
+        kept = random.random(len(best.terms)) > dropped_share
+        kept_factors = np.concatenate([np.ones(self.constants, bool), kept])
+        return self._fit(list(compress(best.terms, kept)), best.fit.factors[kept_factors])
 
     def _cost(self, scores: Scores) -> float:
         return scores.loss + self.judge.node_price * scores.size
@@ -132,10 +134,6 @@ class ScoreSearch:
         self.judge.count(size)
         return Scores(terms, design, fit, float(loss), size)
 
-    def _part(self, scores: Scores, kept: np.ndarray) -> Scores:
-        kept_factors = np.concatenate([np.ones(self.constants, bool), kept])
-        return self._fit(list(compress(scores.terms, kept)), scores.fit.factors[kept_factors])
-
     def _add_term(self, scores: Scores, plain: bool) -> Scores:
         """Add the feature, or product of two, that promises most beside the present terms."""
         atoms = self._draw_atoms(plain)
@@ -171,12 +169,10 @@ class ScoreSearch:
         if plain:
             return pool.some(pool.variables, tuning.plain_variables)
         atoms = []
-        for features in (pool.variables, pool.curves + pool.ramps, pool.flags):
+        for features in (pool.variables, pool.curves, pool.flags):
             atoms += pool.some(features, tuning.step_atoms)
         atoms += pool.some(pool.tests, tuning.step_tests)
-        subjects = [test.subject for test in pool.some(pool.invented, tuning.step_subjects)]
-        atoms += [subject for subject in subjects if subject]
-        return list({atom.code: atom for atom in reversed(atoms)}.values())
+        return list({atom.code: atom for atom in atoms}.values())  # a flag is also a test
 
     def _draw_partner(self, scores: Scores) -> Feature:
         """A present term's feature, or about half as often a variable."""
@@ -203,20 +199,6 @@ class ScoreSearch:
         cell_work = 2.2 + 0.045 * len(design.columns) + 0.09 * len(self.scored)
         self.pool.spend(130_000 + columns.size * cell_work)
         return gains
-
-    def _drop_idle(self, scores: Scores) -> Scores:
-        """Drop the older term that Wald's test misses least, if the whole is better without."""
-        older = scores.terms[:-1]
-        if not older or not self.tuning.drops:
-            return scores
-        worth = scores.fit.factors**2 / np.diag(np.linalg.inv(scores.fit.hessian)) / 2
-        prices = [self._price(term.feature, len(older)) for term in older]
-        surplus = worth[self.constants : -1] - prices
-        idlest = surplus.argmin()
-        if surplus[idlest] > self.tuning.drop_margin + TERM_NODES * self.judge.node_price:
-            return scores
-        without = self._part(scores, np.arange(len(scores.terms)) != idlest)
-        return min(scores, without, key=self._cost)
 
     def _offer(self, scores: Scores) -> None:
         """Write the scores in the features' own units, with factors short enough to read."""

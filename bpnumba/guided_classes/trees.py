@@ -36,13 +36,6 @@ class Tree(NamedTuple):
         """Its splits and leaves."""
         return 1 + sum(branch.places() for branch in self.branches)
 
-    def classes(self, rows: np.ndarray) -> np.ndarray:
-        """The class that it gives to each of some `rows`."""
-        if not self.test:
-            return np.full(len(rows), self.verdict)
-        yes, no = self.branches
-        return np.where(self.test.values[rows], yes.classes(rows), no.classes(rows))
-
 
 def sides(test: Feature, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Those of the `rows` on which a `test` holds, and the others."""
@@ -84,7 +77,7 @@ class TreeBuilder:
 
     def split(self, rows: np.ndarray, test: Feature, yes: Tree, no: Tree) -> Tree:
         """The tree for `rows` with a `test` over the branches `yes` and `no`, or a better leaf."""
-        if yes.verdict == no.verdict and self.tuning.merge_agreeing:
+        if yes.verdict == no.verdict:
             return self.refit(yes, rows)
         test = _narrowed(test, rows)
         loss = yes.loss + no.loss + self.tuning.selection_charge * (test.nats + SPLIT_NATS)
@@ -93,18 +86,13 @@ class TreeBuilder:
         tree = Tree(loss, size, yes.counts + no.counts, verdict, test, (yes, no))
         return min(self.leaf(rows), tree, key=self.cost)
 
-    def best_known(self, goal: Goal, noise: float = 0) -> Feature | None:
-        """The pool's best test for a `goal`, if it comes near to paying for itself.
-
-        The logarithm of each gain is blurred by this much `noise`.
-        """
+    def best_known(self, goal: Goal) -> Feature | None:
+        """The pool's best test for a `goal`, if it comes near to paying for itself."""
         pool = self.pool
         tests = pool.column_tests if self.plain else len(pool.tests)
         if tests == 0:
             return None
         gains = pool.gains(goal, tests)
-        if noise:
-            gains *= np.exp(noise * pool.random.standard_normal(tests))
         prices = self.tuning.selection_charge * pool.nats
         prices += self.node_price * (pool.sizes + SPLIT_NODES)
         best = (gains - prices[:tests]).argmax()

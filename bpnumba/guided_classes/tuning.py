@@ -10,7 +10,6 @@ class Tuning(NamedTuple):
     selection_charge: float = 1.2  # for each nat that it takes to name a feature
     occam_share: float = 0.3  # that is charged, of the nats that fitted numbers take
     node_price: float = 0.0003  # for each row, so that more data does not mean a longer model
-    price_follows_entropy: bool = True  # a rare class has fewer nats to pay with
 
     # The two forms, and their shares of the work.
     rules: bool = True
@@ -22,12 +21,9 @@ class Tuning(NamedTuple):
     column_cuts: tuple[int, int] = (2, 24)  # the least and the most
     all_cuts: int = 3000  # shared among the columns
     invented_tests: int = 200  # the oldest makes way
-    curves: bool = True
-    ramps: bool = True
 
     # Inventing a test.
     beam: bool = True
-    beam_unary: bool = True
     parity: bool = True
     beam_rows: int = 384
     beam_cuts: int = 12  # that rate a feature
@@ -43,26 +39,22 @@ class Tuning(NamedTuple):
     curves_chance: float = 0.2
 
     # Rules.
-    moves: tuple[str, ...] = ("regrow", "retest", "insert", "hoist")
+    moves: tuple[str, ...] = ("regrow", "insert", "hoist")
     plain_chance: float = 0.3  # that a restart keeps to the columns' own tests
     invention_chance: float = 0.15  # that a move invents its test
-    random_test_chance: float = 0.3  # that it takes any, which may pay only further down
-    gain_noise: float = 0.5  # the greatest deviation of the logarithm of a known test's gain
+    extension_chance: float = 0.5  # that it does so from the node's present test
+    random_test_chance: float = 0.3  # that another move takes any, which may pay only further down
     tolerance: float = 0.5  # by which a move may make a tree worse
     patience: int = 40  # moves without progress before a restart, beside
     patience_per_node: int = 2
     price_step: float = 1.2  # the factor on a node's price while trees outgrow the limit
-    merge_agreeing: bool = True
 
     # Scores.
     plain_first: bool = True  # whether the first pass uses only variables
     plain_variables: int = 400  # the most that a step of that pass tries
     step_atoms: int = 60  # of each kind, that a later step tries
     step_tests: int = 40
-    step_subjects: int = 20
     product_chance: float = 0.5  # that a step also tries their products with one feature
-    drops: bool = True
-    drop_margin: float = 3.0  # by which a term may outweigh its price, and still be tried without
     misses: int = 3  # steps without progress that end a pass
     least_progress: float = 0.1
     ridges: tuple[float, float] = (1e-4, 10.0)  # the range of the prior precision of a factor
