@@ -71,13 +71,6 @@ class Graph(NamedTuple):
         """The literal of each gate."""
         return [literal_of(self.first_gate + gate) for gate in range(len(self.gates))]
 
-    def depth(self) -> int:
-        """The most gates on a path from an input to an output."""
-        levels = [0] * self.first_gate
-        for a, b in self.gates.tolist():
-            levels.append(1 + max(levels[node_of(a)], levels[node_of(b)]))
-        return max(levels[node] for node in node_of(self.outputs).tolist())
-
 
 class Builder:
     """Builds a graph over so many `inputs`. Its methods take and return literals.
@@ -91,7 +84,8 @@ class Builder:
 
     def both(self, a: int, b: int) -> int:
         """`a` and `b`."""
-        low, high = sorted((a, b))
+        low = a if a < b else b
+        high = b if a < b else a
         if low == FALSE or low == negated(high):
             return FALSE
         if low in (TRUE, high):

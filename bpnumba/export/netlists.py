@@ -62,7 +62,7 @@ def verilog(model: Model) -> str:
 
 def aiger(model: Model) -> bytes:
     """A `model` in binary AIGER (.aig), which ABC reads and the IWLS contests take."""
-    graph = and_graph(model)
+    graph = _and_graph(model)
     head = [_aiger_header("aig", graph), *map(str, graph.outputs), ""]
     gates = bytearray()
     for literal, greater, lesser in _aiger_gates(graph):
@@ -72,15 +72,15 @@ def aiger(model: Model) -> bytes:
 
 def aiger_ascii(model: Model) -> str:
     """A `model` in ASCII AIGER (.aag)."""
-    graph = and_graph(model)
+    graph = _and_graph(model)
     lines = [_aiger_header("aag", graph)]
     lines += map(str, graph.input_literals() + graph.outputs.tolist())
     lines += [" ".join(map(str, gate)) for gate in _aiger_gates(graph)]
     return "\n".join([*lines, _aiger_symbols(model)])
 
 
-def and_graph(model: Model) -> "Graph":
-    """A `model` as AND gates. Any other instruction becomes a sum of products."""
+def _and_graph(model: Model) -> "Graph":
+    """A model as AND gates. Any other instruction becomes a sum of products."""
     # Imported here because it loads Numba, which the other exports do without.
     from bpnumba.circuits.and_graphs import FALSE, Builder, input_literals, negated
 

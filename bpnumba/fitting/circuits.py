@@ -7,7 +7,6 @@ import numpy as np
 
 from bpnumba.circuits.and_graphs import FALSE, TRUE, inversion, node_of
 from bpnumba.circuits.circuit import Circuit, bits_of
-from bpnumba.export.netlists import and_graph
 from bpnumba.instructions import LOGIC, numbered, token_of
 from bpnumba.model import Model, constant
 from bpnumba.problems import Problem
@@ -62,10 +61,18 @@ def fit(path: Path, settings: GuidedSettings, seed: int) -> Iterator[Model]:
 
 def summary(model: Model) -> str:
     """The size and depth of a `model` that `fit` made."""
-    graph = and_graph(model)
+    gates = 0
+    depths = {token_of(variable): 0 for variable in range(len(model.inputs))}
+    for variable, program in enumerate(model.programs, len(model.inputs)):
+        code = program.code.tolist()
+        depth = max([depths.get(token, 0) for token in code])
+        if code[-1] == AND.token:
+            gates += 1
+            depth += 1
+        depths[token_of(variable)] = depth
     return (
-        f"{len(graph.gates):,} AND nodes for {len(model.inputs)} inputs and {len(model.outputs)} "
-        f"outputs, checked on every row that matters; depth {graph.depth():,}"
+        f"{gates:,} AND nodes for {len(model.inputs)} inputs and {len(model.outputs)} outputs, "
+        f"checked on every row that matters; depth {max(depths.values()):,}"
     )
 
 
