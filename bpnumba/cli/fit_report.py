@@ -17,7 +17,7 @@ from bpnumba.support.layout import table
 CELL_WIDTH = 11
 USUAL_WIDTH = 120  # of a terminal
 WORST_R2 = -1e6  # that is worth printing
-LISTED_OUTLIERS = 20
+LISTED_ROWS = 20
 
 
 def _number(value: float, form: str) -> str:
@@ -80,6 +80,11 @@ def _classes(model: Model, sides: dict[str, Problem]) -> Iterator[str]:
         yield f"Class weights (see --class-weight): {weights}"
 
 
+def _listed(rows: np.ndarray) -> str:
+    rest = f" and {len(rows) - LISTED_ROWS:,} more" if len(rows) > LISTED_ROWS else ""
+    return ", ".join(map(str, rows[:LISTED_ROWS])) + rest
+
+
 def _measurements(result: Result, row_numbers: np.ndarray) -> Iterator[str]:
     inference = result.inference
     if inference is None:
@@ -88,10 +93,9 @@ def _measurements(result: Result, row_numbers: np.ndarray) -> Iterator[str]:
         yield f"Constants of {named_form(result.model)}, with their standard errors:"
         yield from (f"  {line}" for line in constants)
     yield f"Noise: {inference.noise}"
-    if count := len(result.outliers):
-        listed = ", ".join(map(str, row_numbers[result.outliers[:LISTED_OUTLIERS]]))
-        rest = f" and {count - LISTED_OUTLIERS:,} more" if count > LISTED_OUTLIERS else ""
-        yield f"Outlying rows, left out of the fitted RMSE and R2: {listed}{rest}"
+    if len(result.outliers):
+        listed = _listed(row_numbers[result.outliers])
+        yield f"Outlying rows, left out of the fitted RMSE and R2: {listed}"
     if inference.chi_squared is not None:
         freedom = inference.degrees_of_freedom
         yield f"Chi-squared: {inference.chi_squared:.4g} on {freedom:,} degrees of freedom"
@@ -108,9 +112,13 @@ def report(fit: Fit, result: Result, row_numbers: np.ndarray) -> str:
     rows += f", with {held:,} held out" if held else ", with none held out"
     which = "The chosen model" if fit.form is None else "The given formula"
     details = _classes(model, result.sides) if model.labels else _measurements(result, row_numbers)
+    lines = list(details)
+    if len(result.unpredicted):
+        listed = _listed(row_numbers[result.unpredicted])
+        lines.append(f"Held-out rows with no prediction, left out of the scores: {listed}")
     blocks = [
         "\n".join(_front(model, result.sides)),
-        "\n".join(details),
+        "\n".join(lines),
         f"* {which}, of size {model.size}, fitted to {rows}:",
         text(model, errors=False),  # last, where scripts look for it
     ]

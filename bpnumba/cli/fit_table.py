@@ -13,6 +13,7 @@ from bpnumba.fitting.fit import Fit, Request
 from bpnumba.fitting.tables import Roles, examples_of
 from bpnumba.kernels.clock import Clock
 from bpnumba.model import MAX_SIZE, Model
+from bpnumba.readers.formula_text import named_target
 from bpnumba.readers.tables import Table
 from bpnumba.settings import Settings, number
 
@@ -21,9 +22,10 @@ MAX_NOTES = 50
 
 
 def _left_sides(formulas: list[str], table: Table) -> list[str]:
-    """The targets that the formulas name, if each begins with a column and an equals sign."""
-    names = [each.partition("=")[0].strip(" `") for each in formulas if "=" in each]
-    return names if len(names) == len(formulas) and set(names) <= set(table.names) else []
+    """The targets that the formulas name, if the left side of each is a column."""
+    names = [named_target(each) or "" for each in formulas]
+    columns = {name.casefold() for name in table.names}
+    return names if all(name.casefold() in columns for name in names) else []
 
 
 def _roles(table: Table, arguments: Namespace) -> Roles:

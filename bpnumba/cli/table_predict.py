@@ -89,6 +89,9 @@ def predictions(model: Model, table: Table, probabilities: bool) -> dict[str, np
 
     The table's notes are told of the rows that get nothing.
     """
+    if len(table.empty_rows):  # so the output no longer lines up with the file
+        count = f"({len(table.empty_rows):,} in all)"
+        table.notes.append(f"left out row {table.empty_rows[0]} {count}, which is empty")
     chances: dict[str, np.ndarray] = {}
     predicted: dict[str, np.ndarray] = {}
     for part in model.parts:

@@ -31,7 +31,8 @@ class _Writer:
     def phrase(self, program: Program) -> Phrase:
         constant = partial(number_phrase, digits=self.digits)
         node = partial(infix, protected=False)
-        tidier = Tidier(lambda i: Phrase(self.names[i]), constant, node, PI, self.model.guarded)
+        pi = constant(math.pi) if PI.text in self.names else PI  # a column may have its name
+        tidier = Tidier(lambda i: Phrase(self.names[i]), constant, node, pi, self.model.guarded)
         return tidier(program)
 
     def is_test(self, program: Program) -> bool:

@@ -72,6 +72,7 @@ class Result(NamedTuple):
     inference: Inference | None = None  # of a formula: its noise and chi-squared
     outliers: np.ndarray = np.zeros(0, int)  # rows of the table
     rival: Model | None = None  # a formula that is clearly better than the given one
+    unpredicted: np.ndarray = np.zeros(0, int)  # held-out rows on which the model has no value
 
 
 class _Measured(NamedTuple):
@@ -185,12 +186,11 @@ class Fit:
         return candidate._replace(program=program)
 
     def _plain(self, candidate: Candidate) -> Model:
-        """Its model, with only the protections that the table's rows need."""
+        """Its model, with only the protections that the fitted rows need."""
         model = self.framing.model(candidate.program)
         # A worker's programs come with copies of the user's instructions.
         programs = [replace(each, instructions=model.instructions) for each in model.programs]
-        sides = [each.problem.inputs for each in self.samples.values()]
-        inputs = {i: np.concatenate([each[i] for each in sides]) for i in model.used}
+        inputs = {i: self.fitted.inputs[i] for i in model.used}
 
         def plain(exact: bool) -> Model:
             rewritten = protections.unprotected(programs, inputs, len(model.inputs), exact)
@@ -225,8 +225,13 @@ class Fit:
                 rival = found
         chosen = found if found and self.given is None else self.best()
 
-        sides = {name: each.problem for name, each in self.samples.items()}
-        sides["fitted"] = self.measured
+        sides = {"fitted": self.measured}
+        unpredicted = np.zeros(0, int)
+        if held := self.samples.get("held-out"):
+            defined = np.isfinite(chosen.evaluate(held.problem.inputs, held.problem.tests)).all(0)
+            unpredicted = np.sort(held.rows[~defined])
+            if defined.any():
+                sides["held-out"] = held.problem.take(np.flatnonzero(defined))
         outliers = np.zeros(0, int)
         if inference is not None:
             outliers = self._outliers(chosen, inference)
@@ -235,7 +240,7 @@ class Fit:
             sides["fitted"] = _thinned(self.fitted.take(typical))
         others = self._front(sides["fitted"], found) if found else []
         others = [each for each in others if each.size != chosen.size or each is rival]
-        return Result(replace(chosen, front=others), sides, inference, outliers, rival)
+        return Result(replace(chosen, front=others), sides, inference, outliers, rival, unpredicted)
 
     def _given_is_exact(self) -> bool:
         """Then another formula can be likelier only by its rounding."""

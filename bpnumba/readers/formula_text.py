@@ -87,6 +87,13 @@ def read_formula(
     return form
 
 
+def named_target(text: str) -> str | None:
+    """The name on the left side of the formula in `text`, as v is in `log(v) = ...`."""
+    parser = _Parser(text[:MAX_CHARACTERS], (), None, ARITHMETIC)
+    parser.left_side()
+    return parser.target
+
+
 def _tokens(text: str) -> list[Token]:
     tokens = [
         Token(str(match.lastgroup), SIGNS.get(match[0], match[0]), match.start())
@@ -140,7 +147,7 @@ class _Parser:
             raise InputError(
                 f"the formula is for {name.text!r}, which is an input column and not the target"
             )
-        self.target = self.target or name.text
+        self.target = self.target or name.text.strip("`")
         return base
 
     def right_side(self) -> str:

@@ -52,12 +52,14 @@ class Table:
 
     def __init__(self, grid: Grid, options: Options, notes: list[str]) -> None:
         self.notes = notes
-        filled = np.setdiff1d(_filled_rows(grid.cells), np.array(options.skip_row) - 1, True)
+        held = _filled_rows(grid.cells)
+        filled = np.setdiff1d(held, np.array(options.skip_row) - 1, True)
         if not len(filled):
             raise InputError("the file is empty")
         header = find_header(grid, filled, options.header, notes)
         rows = _data_rows(grid, header, filled[filled >= header.start], options, notes)
         self.rows = rows + 1  # as a spreadsheet shows them
+        self.empty_rows = np.setdiff1d(np.arange(rows[0], rows[-1]), held, True) + 1  # among those
         cells = _take(grid.cells, rows)
         _check_widths(cells, self.rows, header, grid.separator)
         stored = None if grid.stored_numbers is None else _take(grid.stored_numbers, rows)

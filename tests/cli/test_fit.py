@@ -14,7 +14,8 @@ from shell import ENVIRONMENT, call, start
 
 from bpnumba import Model
 from bpnumba.cli import saving
-from bpnumba.fitting.targets import is_classes
+from bpnumba.fitting.examples import Target
+from bpnumba.fitting.targets import held_out, is_classes
 from bpnumba.main import main
 
 SAMPLES = Path(__file__).parents[1] / "models"
@@ -115,8 +116,24 @@ def test_a_plot_replaces_an_earlier_one(run, name):
         assert run("fit", "boards.csv", "--out", "m.json", "--plot", name, *QUICK)[0] == 0
 
 
-def test_a_formula_can_name_its_target(run):
-    assert run("fit", "boards.csv", "--formula", "height = k*area/width", *QUICK)[0] == 0
+def test_a_held_out_row_gives_no_value_to_a_division_by_zero(run):
+    rows = np.arange(40)
+    row = held_out(Target("y", rows), rows, 0.25, 0)[0]
+    x = rows + 1.0
+    write("t.csv", x=np.where(rows == row, 0, x), y=6 / x)
+    words = "--formula", "k/x", "--holdout", 0.25, "--plot", "p.png"
+    code, out, _ = run("fit", "t.csv", *words, *QUICK)
+    assert code == 0 and f"left out of the scores: {row + 2}\n" in out and "inf" not in out
+    with pytest.warns(RuntimeWarning, match="no prediction"):
+        assert np.isnan(Model.load("t.model.json").predict({"x": [0]})["y"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["height = k*area/width", "Height(area) = k*area/width", "ln(`height`) = ln(k*area/width)"],
+)
+def test_a_formula_can_name_its_target(run, text):
+    assert run("fit", "boards.csv", "--formula", text, *QUICK)[0] == 0
     assert Model.load("boards.model.json").constants["k"].value == pytest.approx(2)
 
 

@@ -86,3 +86,8 @@ def test_probabilities_and_several_targets(predict):
 def test_a_smaller_model_of_the_front(predict):
     model = replace(DOUBLE, front=[formula("x0", "x")])
     assert predict(model, "x\n4\n", "--size", "1")[0] == "x,predicted_y\n4,4.0\n"
+
+
+@pytest.mark.parametrize("content", ['x\n1\n""\n3\n', "x\n1\n\n3\n\n", "x,z\n1,a\n,\n3,b\n"])
+def test_an_empty_row_among_the_data_is_named(predict, content):
+    assert "left out row 3 (1 in all), which is empty" in predict(DOUBLE, content)[1]

@@ -34,6 +34,7 @@ from bpnumba import InputError, Model
 from bpnumba.export.formats import export, file_kind
 from bpnumba.export.naming import input_name
 from bpnumba.export.text import text
+from bpnumba.inputs import Input
 from bpnumba.instructions import ARITHMETIC, InstructionSet, arithmetic
 from bpnumba.model_fields import Estimate
 from bpnumba.programs import Program
@@ -277,6 +278,13 @@ def test_any_name_stays_text(name):
     assert in_sympy(model) == 2 * sympy.Symbol(name)
     assert text(model).isprintable()
     assert r"\input" not in export(model, "latex")
+
+
+def test_the_number_pi_is_told_from_a_column_of_that_name():
+    model = formula(f"{math.pi} x0 *")
+    assert "pi*" in text(model)
+    model = replace(model, inputs=[Input("pi"), *model.inputs[1:]])
+    assert text(model).endswith("3.141592653589793*pi")
 
 
 @each_sample
