@@ -12,7 +12,14 @@ from bpnumba.guided_regression import work
 from bpnumba.guided_regression.constants import Rows, differentiate, jacobian, parameters, tune
 from bpnumba.guided_regression.normal_form import Formula
 from bpnumba.guided_regression.periodogram import frequencies
-from bpnumba.guided_regression.shapes import Shape, shaped, shapes, some_shaped, some_shapes
+from bpnumba.guided_regression.shapes import (
+    Shape,
+    landmarks,
+    shaped,
+    shapes,
+    some_shaped,
+    some_shapes,
+)
 from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply, Terms, joined
 from bpnumba.instructions import CONSTANT, arity_of, index_of
 from bpnumba.kernels.linear import Regression, Selection, orthonormal
@@ -34,10 +41,12 @@ BARE_FACTOR_CHANCE = 0.3
 SHAPE_ROWS = 200
 SHAPES = 8
 SHAPE_DRAWS = 32  # of each shape's constants
-WORST = 25  # one row in so many
+PEAK_SHARE = 0.04  # of the rows
 SHAPE_TRIALS = 4
 SHAPE_SITES = 2
 VARIABLE_CHANCE = 0.7  # that a shape's argument is a variable
+MANY_SHAPES = 30  # in relearning
+MANY_TRIALS = 7
 MONOMIAL_CHANCE = 0.7
 MOST_PARTS = 6
 WAVE_ARGUMENTS = 3
@@ -162,11 +171,9 @@ class Planting:
         if not chosen:
             return
         sources = np.zeros((len(chosen), SHAPE_DRAWS), int)
-        # Half of the centres stand where the residual is largest, to find narrow features.
-        order = np.argsort(-np.abs(self.tape.residual))
-        landmarks = np.concatenate([order, np.resize(order[: 1 + len(order) // WORST], len(order))])
+        centres = landmarks(self.tape.residual, PEAK_SHARE)
         given = self.supply.terms([argument], self.rows)
-        terms = shaped(self.supply, given, sources, chosen, landmarks)
+        terms = shaped(self.supply, given, sources, chosen, centres)
         found = [each for site in sites for each in self.proposals(site, terms, len(chosen))]
         for proposal in sorted(found)[:trials]:
             yield self.planted(proposal, terms)
@@ -268,11 +275,11 @@ def relearn(supply: Supply, parent: Program) -> Iterator[Formula]:
     values = [nf.variable(i) for i in range(len(supply.rows.inputs))]
     values[index_of(pivot.token)] = nf.product([(pivot, 1.0), (argument, -power)], usual**power)
     rest = _refitted(supply, supply.writer.program(nf.substituted(formula, values)), supply.rows)
-    planting = Planting(supply, rest, SHAPE_ROWS)
+    planting = Planting(supply, rest, ROWS[0])
     sites = list(dict.fromkeys([Site(len(rest) - 1, scales=True), *planting.sites(SHAPE_SITES)]))
     if len(rest) == 1:
         sites = [planting.home]
-    yield from planting.shapes(argument, sites, some_shapes(supply, 2 * SHAPES), SHAPE_TRIALS)
+    yield from planting.shapes(argument, sites, some_shapes(supply, MANY_SHAPES), MANY_TRIALS)
     yield from Planting(supply, rest, len(supply.rows.target)).waves([argument] * 2, sites[:2])
 
 

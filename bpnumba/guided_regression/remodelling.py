@@ -11,7 +11,14 @@ from bpnumba.guided_regression import normal_form as nf
 from bpnumba.guided_regression import work
 from bpnumba.guided_regression.constants import Rows
 from bpnumba.guided_regression.normal_form import Formula
-from bpnumba.guided_regression.shapes import Shape, shaped, shapes, some_shaped, some_shapes
+from bpnumba.guided_regression.shapes import (
+    Shape,
+    landmarks,
+    shaped,
+    shapes,
+    some_shaped,
+    some_shapes,
+)
 from bpnumba.guided_regression.sparse import Learner, nearly
 from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply, Terms, joined
 from bpnumba.instructions import Instruction, arithmetic
@@ -21,7 +28,8 @@ from bpnumba.programs import Program
 EXACT_ROWS = 64
 NOISY_ROWS = (100, 200, 400)
 SHAPE_ROWS = 200
-SHAPE_DRAWS = 100
+SHAPE_DRAWS = 150
+PEAK_SHARE = 0.2  # of the rows
 PLAIN_SHAPES = 24
 THREE_SHAPES_CHANCE = 0.2
 FACTOR_ROWS = 200
@@ -137,7 +145,9 @@ def superpositions(
     if not chosen:
         return
     line = supply.terms([argument], rows)
-    terms = joined(line, shaped(supply, line, np.zeros((len(chosen), SHAPE_DRAWS), int), chosen))
+    sources = np.zeros((len(chosen), SHAPE_DRAWS), int)
+    deviations = (rows.target - np.median(rows.target)) * rows.weights
+    terms = joined(line, shaped(supply, line, sources, chosen, landmarks(deviations, PEAK_SHARE)))
     model = Regression(terms.columns, terms.sizes, rows.target, rows.weights)
     count = 3 if supply.chance(THREE_SHAPES_CHANCE) else 2
     for start, more in (([0], 1), ([], count)):

@@ -40,7 +40,7 @@ EPOCH = 500_000_000  # work between two restarts
 LONGEST_EPOCH = 0.7  # of the budget
 # Sizes in nodes. In each epoch, the limit on inexact formulas rises from the first to the most.
 OPENING_SIZE = 30
-FIRST_SIZE = 19
+FIRST_SIZE = 23
 MAX_SIZE = 70
 PAST_LINE = 30  # the most is at least so many more than the best straight line has
 DEEPENING = 4  # the power of the epoch's phase that the rise follows
@@ -71,14 +71,14 @@ class Move(NamedTuple):
 
 
 MOVES = {
-    "exact models": Move(partial(remodel, exact=True), True, Shares(0.59, 0.05, 0.08)),
+    "exact models": Move(partial(remodel, exact=True), True, Shares(0.555, 0.05, 0.08)),
     "greedy models": Move(partial(remodel, exact=False), True, Shares(0.10, 0.18, 0.29)),
     "round products": Move(refactor, True, Shares(0.08, 0.07, 0.18)),
     "exponents": Move(refit_exponents, True, Shares(0.015, 0.02, 0.03)),
     "superpositions": Move(superpose, True, Shares(0.02, 0.04, 0.07)),
     "terms": Move(plant_terms, False, Shares(0.10, 0.41, 0.18)),
     "shapes": Move(plant_shapes, False, Shares(0.04, 0.15, 0.10)),
-    "relearning": Move(relearn, False, Shares(0.045, 0.05, 0.05)),
+    "relearning": Move(relearn, False, Shares(0.08, 0.05, 0.05)),
     "waves": Move(plant_waves, False, Shares(0.01, 0.03, 0.02)),
 }
 

@@ -72,23 +72,29 @@ def some_shapes(supply: Supply, count: int) -> list[Shape]:
     return [known[i] for i in order[:count]]
 
 
+def landmarks(residual: np.ndarray, share: float) -> np.ndarray:
+    """Rows to centre shapes on. Half are the `share` with the largest `residual`, to find peaks."""
+    order = np.argsort(-np.abs(residual))
+    return np.concatenate([order, np.resize(order[: 1 + int(share * len(order))], len(order))])
+
+
 def shaped(
     supply: Supply,
     terms: Terms,
     sources: np.ndarray,
     chosen: Sequence[Shape],
-    landmarks: np.ndarray | None = None,
+    centre_rows: np.ndarray | None = None,
 ) -> Terms:
     """Each `chosen` shape of some `terms`, whose indices are its row of `sources`.
 
-    The `supply` draws each one's constants. Centres stand on the rows in `landmarks`, or on any.
+    The `supply` draws each one's constants. Centres stand on the `centre_rows`, or on any.
     """
     rng = supply.rng
     size = sources.shape
     columns = terms.columns
     rows = columns.shape[1]
     shifted = rng.random(size) < SHIFT_CHANCE
-    places = rng.choice(rows if landmarks is None else landmarks, size)
+    places = rng.choice(rows if centre_rows is None else centre_rows, size)
     centres = np.where(shifted, columns[sources, places], 0.0)
     # The larger of two rows, since a correction often shows only where its term is large.
     spans = np.abs(columns[sources, rng.integers(rows, size=(2, *size))] - centres).max(axis=0)
