@@ -27,6 +27,8 @@ RETRIES = 5  # of one step, each with more damping
 CONVERGED = 0.9999  # the ratio of a step's error to the last one's
 HOPED_STEPS = 12  # a fit ends if so many steps like the last would not reach its goal
 LARGE_STEP = 0.05  # of a coefficient, from which a geometric step is tried too
+NO_WORSE = 1 + 1e-9
+LEAST_PIVOT = 1e-300
 FIXED = -1
 
 
@@ -89,11 +91,6 @@ def parameters(program: Program, loose: bool = False) -> Parameters:
         if places[node] == len(nodes):
             nodes.append(node)
     return Parameters(places, np.array(nodes, np.int64))
-
-
-def fitted(program: Program, loose: bool = False) -> np.ndarray:
-    """The nodes of all the constants in `parameters(program, loose)`."""
-    return np.flatnonzero(parameters(program, loose).places != FIXED)
 
 
 def with_values(program: Program, free: Parameters, values: np.ndarray) -> Program:
@@ -232,7 +229,7 @@ def _solve(system: np.ndarray, damping: float, work: np.ndarray) -> None:
     count = len(system)
     for i in range(count):
         copy(work[i], system[i])
-        work[i, i] = system[i, i] * (1 + damping) + 1e-300
+        work[i, i] = system[i, i] * (1 + damping) + LEAST_PIVOT
     for i in range(count):
         for j in range(count):
             if j != i:
@@ -290,7 +287,7 @@ def _tune(tape: Tape, rows: Rows, free: Parameters, goal: float) -> tuple[float,
                     _assign(tape.numbers, start, free, added)
                     other = _forward(tape, rows, moving) if tried < error else math.inf
                 tried = other
-            if tried < error * (1 + 1e-9):
+            if tried < error * NO_WORSE:
                 break
             damping = max(DAMPING_RISE * damping, FIRST_DAMPING * DAMPING_RISE)
         else:

@@ -55,6 +55,7 @@ HALF_NUMBER = 4.0
 PARAMETER = 1.5  # its sign and order of magnitude; the digits are counted apart
 REPEATED_PARAMETER = 4.5
 NEGATIVE = 0.1  # of two equal forms, people write the one with fewer minus signs
+RIDGE = 1e-13
 EXACT_DIGITS = 4.0  # all of a parameter's, where the fit is exact
 LINEAR_TERM = 3.0  # less, for a variable that stands only in one term c x: so many tables have them
 
@@ -73,7 +74,15 @@ STRAYING = 0.5  # the weight of how far a formula strays on the probes
 MOST_STRAYING = 3.0  # the most that this adds, as a share of the squared error
 TRUSTED = 0.05  # of the variance; a formula that leaves less may stray more freely
 LINE_COLUMNS = 50  # with more, straying is measured from the mean
+LINE_ROWS = 3  # for each column
+LEAST_LINE_ERROR = 0.01  # of the variance
+
 PROBES = 256
+TAIL = 0.04  # of the rows
+APPROACH = 3  # how many times nearer to zero than any row a probe may be
+OVERSHOOT = 0.3  # of the range; moved values are clipped, so that many stand at its ends
+MOVING_CHANCE = 0.2
+MOST_PUSH = 2
 REACH = 0.1  # of a column's range, by which probes pass it
 
 
@@ -100,7 +109,7 @@ class Judge:
     def _fit_line(self) -> None:
         """The straight line that straying is measured from."""
         columns = len(self.inputs)
-        used = range(columns if columns <= min(LINE_COLUMNS, self.count / 3) else 0)
+        used = range(columns if columns <= min(LINE_COLUMNS, self.count / LINE_ROWS) else 0)
         model = Regression(
             self.inputs, np.ones(columns), self.target, self.measurements.first_weights
         )
@@ -109,7 +118,9 @@ class Judge:
         self._line = line.offset + slopes @ self.inputs
         self._probed_line = line.offset + slopes @ self.probes
         self._variance = np.var(self.target)
-        self._line_error = max(np.mean((self.target - self._line) ** 2), 0.01 * self._variance)
+        self._line_error = max(
+            np.mean((self.target - self._line) ** 2), LEAST_LINE_ERROR * self._variance
+        )
 
     def rows(self, weights: np.ndarray) -> Rows:
         """The sample with these `weights`."""
@@ -165,8 +176,10 @@ class Judge:
         leaves = []
         nodes = zip(program.code.tolist(), program.numbers.tolist(), free.places.tolist())
         for token, number, place in nodes:
+            if arity_of(token):
+                continue
             if token != CONSTANT:
-                leaves += [] if arity_of(token) else [token]
+                leaves.append(token)
             elif place == FIXED:
                 nats += ROUND_NATS.get(abs(number), HALF_NUMBER if number % 1 else WHOLE_NUMBER)
             else:
@@ -208,7 +221,7 @@ def _occam(slopes: np.ndarray) -> float:
     slopes = slopes / units
     information = np.diag(units.ravel() ** -2.0) + np.einsum("ik,jk->ij", slopes, slopes)
     # Rounding can hide the prior beside large slopes, which must not make digits cheaper.
-    information[np.diag_indices(len(slopes))] *= 1 + 1e-13
+    information[np.diag_indices(len(slopes))] *= 1 + RIDGE
     return float(np.linalg.slogdet(information).logabsdet / 2 + np.log(units).sum())
 
 
@@ -254,17 +267,17 @@ def singularities(program: Program, values: np.ndarray) -> Singularities:
 
 def _probes(sample: np.ndarray, inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Plausible new rows: known ones with some values moved, or pushed out from the middle."""
-    lower, middle, upper = np.quantile(sample, [0.04, 0.5, 0.96], axis=1, keepdims=True)
+    lower, middle, upper = np.quantile(sample, [TAIL, 0.5, 1 - TAIL], axis=1, keepdims=True)
     low = inputs.min(axis=1, keepdims=True)
     high = inputs.max(axis=1, keepdims=True)
     # A long tail goes on, and a column that keeps to one side of zero is taken to stay there.
     lowest = low - np.maximum(REACH * (high - low), lower - low)
     highest = high + np.maximum(REACH * (high - low), high - upper)
-    lowest = np.where(low >= 0, np.maximum(lowest, low / 3), lowest)
-    highest = np.where(high <= 0, np.minimum(highest, high / 3), highest)
+    lowest = np.where(low >= 0, np.maximum(lowest, low / APPROACH), lowest)
+    highest = np.where(high <= 0, np.minimum(highest, high / APPROACH), highest)
     known = sample.take(rng.integers(sample.shape[1], size=PROBES), axis=1)
-    anywhere = lowest + (highest - lowest) * rng.uniform(-0.3, 1.3, known.shape)
-    moved = np.where(rng.random(known.shape) < 0.2, anywhere, known)
-    pushed = middle + (known - middle) * rng.uniform(1, 2, PROBES)
+    anywhere = lowest + (highest - lowest) * rng.uniform(-OVERSHOOT, 1 + OVERSHOOT, known.shape)
+    moved = np.where(rng.random(known.shape) < MOVING_CHANCE, anywhere, known)
+    pushed = middle + (known - middle) * rng.uniform(1, MOST_PUSH, PROBES)
     probes = np.clip(np.where(np.arange(PROBES) % 2, moved, pushed), lowest, highest)
     return np.where(np.isfinite(probes), probes, known)

@@ -30,6 +30,7 @@ TRIMMING_STEPS = 5
 ARITHMETIC_ERROR = 1e-11
 LAST_PLACES = 1e-14
 MOST_DIGITS = 12  # numbers with more count as not rounded
+WHOLE = 4e-15  # how near a whole number a rounded value is, once it is scaled
 ROUNDING_ERROR = 0.4  # in steps of the last digit; rounding alone leaves 0.29
 FINE_ROUNDING = 1e-5  # of the spread. Inputs are then rounded too, and their errors add up
 FINE_ROUNDING_ERROR = 8.0
@@ -222,7 +223,7 @@ def rounding_steps(values: np.ndarray) -> np.ndarray:
     for leading in (np.full(len(decades), decades.max()), decades):
         for digits in range(MOST_DIGITS):
             counts = values[nonzero] / leading * 10.0**digits
-            if np.allclose(counts, np.round(counts), rtol=1e-15 * 4, atol=0):
+            if np.allclose(counts, np.round(counts), rtol=WHOLE, atol=0):
                 steps[nonzero] = np.maximum(steps[nonzero], leading / 10.0**digits)
                 break
     singles = values.astype(np.float32)

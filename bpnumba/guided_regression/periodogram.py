@@ -7,6 +7,7 @@ import numpy as np
 CELLS_PER_CYCLE = 8  # of the fastest wave, in the grid that the values are put on
 OVERSAMPLING = 4  # frequencies for each cycle over the range
 MOST_CYCLES = 1024
+FEWEST_POSITIONS = 4
 
 
 @np.errstate(all="ignore")
@@ -18,7 +19,7 @@ def frequencies(positions: np.ndarray, values: np.ndarray, count: int = 1) -> np
     """
     distinct = np.unique(positions)
     span = distinct[-1] - distinct[0]
-    if len(distinct) < 4 or not span < math.inf:
+    if len(distinct) < FEWEST_POSITIONS or not span < math.inf:
         return np.empty(0)
     cycles = min(span / np.median(np.diff(distinct)) / 2, 2 * len(distinct), MOST_CYCLES)
     cells = 1 << math.ceil(math.log2(CELLS_PER_CYCLE * cycles))

@@ -22,13 +22,18 @@ from bpnumba.guided_regression.shapes import (
 )
 from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply, Terms, joined
 from bpnumba.instructions import CONSTANT, arity_of, index_of
-from bpnumba.kernels.linear import Regression, Selection, orthonormal
+from bpnumba.kernels.linear import LEAST_SHARE, Regression, Selection, orthonormal
 from bpnumba.programs import Program
 
 ROWS = (128, 400, 1000)
 CELLS = (10_000, 120_000)  # of a pool
 FEWEST_CELLS = 100  # that a term counts for
 PRICES = (0.0025, 0.05)  # of a node, as a share of the error
+FEWEST_VARIABLES = 3
+KNOWN_VARIABLE_CHANCE = 0.5  # that one of the parent's is a leaf, though it was not drawn
+LEAF_PARTS = 3
+TERMS_PER_SHAPE = 3
+TERMS_PER_LOGARITHM = 6
 SITES = 6
 LEAF_HANDICAP = 0.7
 PRUNING_CHANCE = 0.35
@@ -38,6 +43,7 @@ EXPONENTIAL_CHANCE = 0.2
 EXPONENTIAL_VARIABLE_CHANCE = 0.5
 DIVISOR_CHANCE = 0.3
 BARE_FACTOR_CHANCE = 0.3
+BARE_FACTOR_SHARE = 0.5  # of a factor that a term must make up, to stand alone in it
 SHAPE_ROWS = 200
 SHAPES = 8
 SHAPE_DRAWS = 32  # of each shape's constants
@@ -130,7 +136,9 @@ class Planting:
         basis = orthonormal(self.basis, lever)
         selection = Selection(terms.columns, lever, basis, self.tape.residual)
         self.supply.budget.spend(work.STEP + work.sweep(terms.columns.shape, len(basis)))
-        left = np.maximum(selection.shares(), 1e-9) * (selection.residual @ selection.residual)
+        left = np.maximum(selection.shares(), LEAST_SHARE) * (
+            selection.residual @ selection.residual
+        )
         scores = np.log(left) + self.price * terms.sizes
         size = len(scores) // groups
         bests = scores[: groups * size].reshape(groups, size).argmin(axis=1)
@@ -150,7 +158,7 @@ class Planting:
             change = nf.total([(term, c)], -c * mean if chance(OFFSET_CHANCE) else 0.0)
         elif term.token == nf.LOG and not chance(BARE_FACTOR_CHANCE):
             change = nf.product([(term.argument, c)], np.exp(-c * mean))
-        elif c * mean > 0.5 and chance(BARE_FACTOR_CHANCE):
+        elif c * mean > BARE_FACTOR_SHARE and chance(BARE_FACTOR_CHANCE):
             change = nf.total([(term, 1 / mean)])
         elif chance(EXPONENTIAL_CHANCE if term.parts else EXPONENTIAL_VARIABLE_CHANCE):
             change = nf.call(nf.EXP, nf.total([(term, c)], -c * mean))
@@ -225,12 +233,18 @@ def plant_terms(supply: Supply, parent: Program) -> Iterator[Formula]:
     rng = supply.rng
     planting = Planting(supply, parent, int(rng.choice(ROWS)), supply.chance(PRUNING_CHANCE))
     formula = planting.formula
-    used = supply.variables(int(rng.integers(3, MAX_VARIABLES)), formula)
-    used += [i for i in nf.variables(formula) if i not in used and supply.chance(0.5)]
-    leaves = [nf.variable(i) for i in rng.permutation(used)] + supply.parts(formula, 3)
+    used = supply.variables(int(rng.integers(FEWEST_VARIABLES, MAX_VARIABLES)), formula)
+    used += [
+        i for i in nf.variables(formula) if i not in used and supply.chance(KNOWN_VARIABLE_CHANCE)
+    ]
+    leaves = [nf.variable(i) for i in rng.permutation(used)] + supply.parts(formula, LEAF_PARTS)
     count = int(supply.log_uniform(CELLS)) // max(len(planting.rows.target), FEWEST_CELLS)
     pool = supply.pool(leaves, planting.rows, supply.instructions(len(leaves), formula), count)
-    terms = joined(pool, some_shaped(supply, pool, count // 3), pool.first(count // 6).logarithms())
+    terms = joined(
+        pool,
+        some_shaped(supply, pool, count // TERMS_PER_SHAPE),
+        pool.first(count // TERMS_PER_LOGARITHM).logarithms(),
+    )
     sites = planting.sites(SITES)
     groups = min(2, len(terms.sizes))
     found = sorted(each for site in sites for each in planting.proposals(site, terms, groups))

@@ -32,6 +32,7 @@ SHAPE_DRAWS = 150
 PEAK_SHARE = 0.2  # of the rows
 PLAIN_SHAPES = 24
 THREE_SHAPES_CHANCE = 0.2
+MOST_KINDS = 2
 FACTOR_ROWS = 200
 CANDIDATE_ROWS = (200, 400, 1000)  # from which the clearest are taken
 MONOMIALS = (150, 900)
@@ -39,6 +40,7 @@ MONOMIAL = arithmetic("* % square")
 BESIDE_ONE = [Program.parse(text, 1) for text in ("1 x0 +", "1 x0 -")]
 DIFFERENCES_CHANCE = 0.35  # that the monomials may hold sums and a function
 HOLE_CHANCE = 0.5
+PARENT_LEAVES_CHANCE = 0.7
 ALGEBRAIC = (nf.NEG, nf.SQUARE, nf.SQRT, nf.ABS)  # as a factor, these only change an exponent
 OPENING_TERMS = 5000
 NOISY_OPENING_TERMS = (80, 1200)
@@ -46,6 +48,9 @@ EXACT_TERMS = (1500, 18_000)
 NOISY_CELLS = (40_000, 800_000)
 SHAPES_CHANCE = 0.2  # of a pool for an inexact fit; random inner constants cannot fit exactly
 GREEDY_CHANCE = 0.4  # beside the pair search
+SHAPED_SHARE = 3  # such a pool has one term for so many that it would otherwise have
+SHAPES_PER_TERM = 4
+AROUND_TERMS = 4  # that `_around` makes of each
 BESIDE_ONE_CHANCE = 0.1
 TWO_CHANCE = 0.2  # that 2 is a leaf
 WHOLE_CHANCE = 0.3  # that a hole is the whole formula
@@ -53,6 +58,8 @@ DEEP_CHANCE = 0.55  # that a hole inside it goes no deeper
 # A pool's leaves.
 FEW_VARIABLES_CHANCE = 0.35
 ALL_VARIABLES_CHANCE = 0.7
+FEW_VARIABLES = (1, 3)
+SOME_VARIABLES = (2, 7)
 MOST_PARTS = 3
 COVERING_CHANCE = 0.4  # that a part is all that its variables are there for
 FEW_LEAVES_CHANCE = 0.3
@@ -60,6 +67,7 @@ FEW_LEAVES_CHANCE = 0.3
 SEPARABLE_CHANCE = 0.5
 UNRELATED_CHANCE = 0.4
 MOST_SEPARABLE_VARIABLES = 3
+ONE_TERM_CHANCE = 0.5  # that the hole in a sum is its widest term alone
 KEEP_CHANCE = 0.7
 KEEP_FACTOR_CHANCE = 0.4  # for a factor that is no variable
 
@@ -98,11 +106,11 @@ def remodel(supply: Supply, parent: Program, exact: bool) -> Iterator[Formula]:
         count = int(supply.log_uniform(NOISY_CELLS)) // max(len(rows.target), NOISY_ROWS[0])
     if not exact and supply.chance(SHAPES_CHANCE):
         instructions = [each for each in instructions if each.arity == 2]
-        terms = supply.pool(leaves, rows, instructions, count // 12)
-        terms = joined(terms, some_shaped(supply, terms, count // 3))
+        terms = supply.pool(leaves, rows, instructions, count // SHAPES_PER_TERM // SHAPED_SHARE)
+        terms = joined(terms, some_shaped(supply, terms, count // SHAPED_SHARE))
     elif exact and supply.chance(BESIDE_ONE_CHANCE):
         instructions = _monomial(supply)
-        terms = _around(supply, supply.pool(leaves, rows, instructions, count // 4))
+        terms = _around(supply, supply.pool(leaves, rows, instructions, count // AROUND_TERMS))
         instructions = list(supply.writer.instructions)
     else:
         if supply.chance(TWO_CHANCE):
@@ -124,7 +132,7 @@ def superpose(supply: Supply, parent: Program) -> Iterator[Formula]:
         hole = _hole(supply, hole)
     used = nf.variables(hole.old) or supply.variables(1)
     argument = nf.variable(supply.rng.choice(used))
-    chosen = some_shapes(supply, int(supply.rng.integers(1, 3)))
+    chosen = some_shapes(supply, int(supply.rng.integers(1, MOST_KINDS + 1)))
     return map(hole.fill, superpositions(supply, hole.wanted, argument, chosen))
 
 
@@ -171,7 +179,7 @@ def refactor(supply: Supply, parent: Program) -> Iterator[Formula]:
     rows = hole.wanted
     used = supply.variables(MAX_VARIABLES)
     leaves = [nf.variable(i) for i in used]
-    if formula.parts and supply.chance(0.7):
+    if formula.parts and supply.chance(PARENT_LEAVES_CHANCE):
         used, leaves = _leaves(supply, formula, hole)
     instructions = _monomial(supply)
     if formula.parts and supply.chance(DIFFERENCES_CHANCE):
@@ -202,7 +210,7 @@ def _around(supply: Supply, pool: Terms) -> Terms:
         for i in supply.rng.permutation(len(curves))[:1]
     ]
     terms = joined(pool, *(pool.inside(each) for each in functions if supply.writer.allows(each)))
-    supply.budget.spend(3 * terms.columns.size)
+    supply.budget.spend(work.FUNCTIONS * terms.columns.size)
     return terms
 
 
@@ -221,9 +229,13 @@ def _leaves(supply: Supply, parent: Formula, hole: Hole) -> tuple[list[int], lis
     """The variables that may stand as factors in a hole, and the leaves for its pool."""
     rng = supply.rng
     if supply.chance(FEW_VARIABLES_CHANCE):
-        drawn = supply.variables(int(rng.integers(1, 3)), parent)
+        drawn = supply.variables(int(rng.integers(*FEW_VARIABLES)), parent)
     else:
-        count = MAX_VARIABLES if supply.chance(ALL_VARIABLES_CHANCE) else int(rng.integers(2, 7))
+        count = (
+            MAX_VARIABLES
+            if supply.chance(ALL_VARIABLES_CHANCE)
+            else int(rng.integers(*SOME_VARIABLES))
+        )
         drawn = [i for i in supply.variables(count) if i not in hole.settled]
     used = rng.permutation(sorted({*drawn, *nf.variables(hole.old)}))[:MAX_VARIABLES].tolist()
     leaves = supply.parts(parent, int(rng.integers(MOST_PARTS + 1)))
@@ -265,7 +277,7 @@ def _deeper(supply: Supply, hole: Hole) -> Hole:
     known = combine(part for part, kept in zip(parts, keep) if kept)
     rest = [part for part, kept in zip(parts, keep) if not kept]
     inner = combine(rest)
-    if adds and (len(rest) == 1 or supply.chance(0.5)):
+    if adds and (len(rest) == 1 or supply.chance(ONE_TERM_CHANCE)):
         inner = max((term for term, _ in rest), key=lambda term: len(nf.variables(term)))
     values = supply.values(known, inputs)
     if adds:

@@ -34,6 +34,8 @@ OUTER = (
 )
 ARGUMENT = nf.variable(0)
 PLAIN = (nf.PLUS, nf.MINUS, nf.TIMES, nf.DIVIDE, nf.NEG, nf.POW)  # these need no shape
+KINDS = 4  # of shapes, among many terms
+DEPTH = 0.6  # the less, the more often a shape takes a large term
 SHIFT_CHANCE = 0.6
 SCALES = (0.2, 12.0)  # the size of the argument on some row
 POWERS = (0.3, 5.0)
@@ -116,8 +118,8 @@ def shaped(
     return Terms(values.reshape(-1, rows), sizes.ravel(), formula)
 
 
-def some_shaped(supply: Supply, terms: Terms, count: int, kinds: int = 4) -> Terms:
-    """About `count` shapes of `terms`, of so many `kinds`, drawn by a `supply`; mostly small."""
-    chosen = some_shapes(supply, kinds)
-    depths = supply.rng.random((len(chosen), count // kinds)) ** 0.6
+def some_shaped(supply: Supply, terms: Terms, count: int) -> Terms:
+    """About `count` shapes of `terms`, mostly of the small ones, drawn by a `supply`."""
+    chosen = some_shapes(supply, KINDS)
+    depths = supply.rng.random((len(chosen), count // KINDS)) ** DEPTH
     return shaped(supply, terms, (len(terms.sizes) ** depths).astype(int) - 1, chosen)

@@ -17,6 +17,7 @@ from bpnumba.guided_regression.constants import (
     parameters,
     with_values,
 )
+from bpnumba.guided_regression.noise import HUGE
 from bpnumba.guided_regression.normal_form import Formula, call, product, rebuilt, total
 from bpnumba.guided_regression.writing import Writer
 from bpnumba.instructions import CONSTANT, arity_of
@@ -34,7 +35,9 @@ CONSTRAINTS = 2  # that are tried at a time
 RIDGE = 1e-12
 LARGEST_DENOMINATOR = 100
 SHORT_DIGITS = 7
+SHORT_TOLERANCE = 1e-4  # of that for a fraction
 FEWEST_DIGITS = 3
+ALL_DIGITS = 17
 ROUNDING_SHARE = 1e-4  # of the error, that dropping digits may add
 
 
@@ -213,14 +216,14 @@ def snapped(program: Program, tolerance: float) -> Program:
     seen: dict[float, float] = {}
 
     def simplest(number: float) -> float:
-        if not abs(number) < 1e300:
+        if not abs(number) < HUGE:
             return number
         for unit in (1, math.pi, 1 / math.pi):
             simple = float(Fraction(number / unit).limit_denominator(LARGEST_DENOMINATOR)) * unit
             if simple and abs(simple - number) <= tolerance * min(abs(number), LARGEST_DENOMINATOR):
                 return simple
         short = float(f"{number:.{SHORT_DIGITS}g}")
-        if abs(short - number) <= 1e-4 * tolerance * abs(number):
+        if abs(short - number) <= SHORT_TOLERANCE * tolerance * abs(number):
             return short
         return math.copysign(seen.setdefault(abs(short), number), number)  # equals stay equal
 
@@ -237,6 +240,6 @@ def rounded(program: Program, rows: Rows) -> Program:
     slacks = allowed / np.linalg.norm(jacobian(tape, free), axis=1)
     values = []
     for number, slack in zip(program.numbers[free.nodes].tolist(), slacks.tolist()):
-        options = (float(f"{number:.{digits}g}") for digits in range(FEWEST_DIGITS, 17))
+        options = (float(f"{number:.{digits}g}") for digits in range(FEWEST_DIGITS, ALL_DIGITS))
         values.append(next((each for each in options if abs(each - number) <= slack), number))
     return with_values(program, free, np.array(values))

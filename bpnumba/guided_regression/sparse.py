@@ -27,6 +27,10 @@ MOST_EXPONENTS = 6000  # terms that may stand inside an exponential
 # How often each kind of model is learned, where none can be exact.
 GREEDY_CHANCES = {"sums": 0.9, "products": 0.6, "roots": 0.4, "ratios": 0.4}
 EXCHANGES = 7
+TERM_NODES = 4  # that a term is taken to have, when it may be dropped
+MOST_SHORT_TERMS = 2  # of the shorter of the two greedy models
+WHOLE_CHANCE = 0.5  # that exponents are rounded to whole numbers
+MOST_ROOT_WEIGHT = 100  # of a row near zero, against the median row
 EVEN_CHANCE = 0.5
 LEAST_SIGNAL = 3.0  # standard deviations
 MOST_LOST = 0.6  # of the rows
@@ -114,13 +118,13 @@ class Learner:
     def products(self) -> Iterator[Formula]:
         """log |y| as a sum of terms and their logarithms."""
         terms = joined(self.bases, self.terms.logarithms(), self.terms.first(MOST_EXPONENTS))
-        self.supply.budget.spend(2 * terms.columns.size)
+        self.supply.budget.spend(work.LOGARITHM * terms.columns.size)
         target = np.log(np.abs(self.safe))
         for fit in self._fits(terms, target, self._log_weights(), len(self.bases.sizes)):
             powers = _powers(terms, fit.slopes)
             yield self._product(powers, partial(nearly, step=0.5))
             # Only whole exponents keep their bases' signs.
-            yield self._product(powers, np.round if self.supply.chance(0.5) else float)
+            yield self._product(powers, np.round if self.supply.chance(WHOLE_CHANCE) else float)
 
     def round_products(self) -> Iterator[Formula]:
         """Products of the variables and a few terms, which fit best once exponents are rounded.
@@ -130,7 +134,7 @@ class Learner:
         terms = joined(self.bases, self.terms.logarithms())
         weights = self._log_weights()
         model = Regression(terms.columns, terms.sizes, np.log(np.abs(self.safe)), weights)
-        self.supply.budget.spend(3 * terms.columns.size)
+        self.supply.budget.spend(work.FUNCTIONS * terms.columns.size)
         shares = weights**2 / (weights @ weights)
         price = ROUND_PRICE / np.count_nonzero(weights)
         chosen = model.independent(list(range(len(self.bases.sizes))))
@@ -162,7 +166,7 @@ class Learner:
             yield self._product(_powers(terms, dict(sorted(items))), float)
 
     def _log_weights(self) -> np.ndarray:
-        weights = self._weighted(self.safe)
+        weights = self._weighted(self.safe, logarithm=True)
         if self.exact or self.even:
             return weights
         # The logarithm of a value that is lost in the noise says nothing.
@@ -182,7 +186,7 @@ class Learner:
         sign = 1.0 if self.y.sum() >= 0 else -1.0
         sizes = np.abs(self.y)
         if (sign * self.y >= 0).all():
-            weights = self._weighted(1 / np.maximum(sizes, np.median(sizes) / 100))
+            weights = self._weighted(1 / np.maximum(sizes, np.median(sizes) / MOST_ROOT_WEIGHT))
             for fit in self._fits(self.terms, sizes**2, weights):
                 yield nf.product([(self._sum(fit.slopes, fit.offset), 0.5)], sign)
 
@@ -194,7 +198,7 @@ class Learner:
         terms = joined(
             self.terms, self.terms._replace(columns=np.where(varies, columns * -self.y, 0))
         )
-        self.supply.budget.spend(2 * terms.columns.size)
+        self.supply.budget.spend(work.LOGARITHM * terms.columns.size)
         for fit in self._fits(terms, self.y, self.weights):
             above = self._sum({i: c for i, c in fit.slopes.items() if i < count}, fit.offset)
             below = self._sum({i - count: c for i, c in fit.slopes.items() if i >= count}, 1.0)
@@ -203,9 +207,9 @@ class Learner:
     def _sum(self, slopes: dict[int, float], offset: float) -> Formula:
         return nf.total([(self.terms.formula(i), c) for i, c in slopes.items()], offset)
 
-    def _weighted(self, slope: np.ndarray) -> np.ndarray:
+    def _weighted(self, slope: np.ndarray, logarithm: bool = False) -> np.ndarray:
         """The weights for a function of y, by whose value y has this slope."""
-        even = self.even and (self.exact or slope is self.safe)
+        even = self.even and (self.exact or logarithm)
         weights = self.weights != 0 if even else self.weights * np.abs(slope)
         weights = np.where(self.nonzero, weights, 0.0)
         return weights / weights.max()
@@ -231,8 +235,8 @@ class Learner:
         if self.exact and (fit := self._exact_fit(model, path, rows)):
             yield fit
         elif self.greedy:
-            tolerance = 4 * (price + 1 / rows)
-            short = path[rng.integers(min(len(path), 3))]
+            tolerance = TERM_NODES * (price + 1 / rows)
+            short = path[rng.integers(min(len(path), MOST_SHORT_TERMS + 1))]
             long = model.independent(path[-1])
             for _ in range(0 if self.exact else EXCHANGES):
                 other = model.exchange(long, given, price)

@@ -14,6 +14,7 @@ from bpnumba.guided_regression import work
 from bpnumba.guided_regression.constants import Rows
 from bpnumba.guided_regression.enumeration import enumerate_pool
 from bpnumba.guided_regression.normal_form import Formula
+from bpnumba.guided_regression.residuals import ranks
 from bpnumba.guided_regression.writing import Writer
 from bpnumba.instructions import TOKEN, Instruction
 from bpnumba.kernels.interpret import outputs
@@ -186,7 +187,6 @@ def _bare(formula: Formula) -> Formula:
 
 def _waves(columns: np.ndarray, count: int) -> np.ndarray:
     """Cosines of the columns' ranks [wave * column, row]: smooth, centred and bounded."""
-    ranks = np.array([np.searchsorted(np.sort(each), each) for each in columns], float)
-    angles = ranks.reshape(columns.shape) * math.pi / columns.shape[1]
+    angles = ranks(columns) * math.pi / columns.shape[1]
     waves = np.vstack([np.cos(k * angles) for k in range(1, count + 1)])
     return waves - waves.mean(axis=1, keepdims=True)

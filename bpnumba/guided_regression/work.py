@@ -2,6 +2,8 @@
 
 STEP = 100_000  # a few dozen calls of NumPy on small arrays
 PART = 15_000
+LOGARITHM = 2  # of each cell, with the copies around it
+FUNCTIONS = 3  # a few of each cell
 REWRITING = 2000  # for each node
 
 

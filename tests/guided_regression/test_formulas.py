@@ -9,12 +9,14 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from bpnumba.budget import Budget
-from bpnumba.guided_regression.constants import Rows, differentiate, fitted, parameters, tune
+from bpnumba.guided_regression.constants import Rows, differentiate, parameters, tune
 from bpnumba.guided_regression.enumeration import enumerate_pool
 from bpnumba.guided_regression.normal_form import read
 from bpnumba.guided_regression.periodogram import frequencies
+from bpnumba.guided_regression.residuals import Neighbours
 from bpnumba.guided_regression.simplifying import (
     constrained,
+    pruned,
     rewritings,
     rounded,
     shortest,
@@ -169,7 +171,7 @@ def test_tuning_finds_inner_constants():
     start = parse("1.1 x0 -0.2 * exp * x1 2.4 * sin + x2 1.2 pow +")
     program, error, _ = tune(start, Rows(INPUTS, target, ONES), parameters(start))
     assert error < 1e-25
-    np.testing.assert_allclose(program.numbers[fitted(start)], [1.7, -0.6, 2.2, 1.4])
+    np.testing.assert_allclose(program.numbers[parameters(start).nodes], [1.7, -0.6, 2.2, 1.4])
 
 
 def test_equal_constants_are_one_parameter():
@@ -252,10 +254,31 @@ def test_no_constant_upsets_the_algebra(text, number):
     assert sum(1 - (token & 3) for token in written.code) == 1
 
 
+@pytest.mark.parametrize(
+    ("bloated", "plain"),
+    [
+        ("2.3 x0 * x1 9.1 * sin 5000.3 + * 0.0002 *", "2.3 x0 *"),
+        ("230.1 x0 0.01 * sin * x1 exp +", "2.3 x0 * x1 exp +"),
+    ],
+)
+def test_a_part_that_does_nothing_is_pruned(bloated, plain):
+    target = values(plain) + 0.01 * np.random.default_rng(1).normal(size=40)
+    program = WRITER.program(next(pruned(parse(bloated), Rows(INPUTS, target, 100 * ONES), 1)))
+    assert "sin" not in str(program)
+    np.testing.assert_allclose(values(program), values(plain), atol=0.01)
+
+
+def test_noise_is_told_from_a_smooth_residual():
+    rng = np.random.default_rng(0)
+    a, b, c = inputs = rng.uniform(1, 5, (3, 1000))
+    assert Neighbours(inputs).is_white(rng.normal(size=1000))
+    assert not Neighbours(inputs).is_white(1e-9 * np.sin(a * b / c))
+
+
 def test_constants_snap_to_simple_values():
     program = parse("0.33333333334 6.2831853072 + 1e-13 + 0.7310585786 + 11.68000000000001 +")
     wanted = [1 / 3, 2 * np.pi, 1e-13, 0.7310585786, 11.68]
-    assert snapped(program, 1e-8).numbers[fitted(program)].tolist() == wanted
+    assert snapped(program, 1e-8).numbers[parameters(program).nodes].tolist() == wanted
 
 
 def test_noise_excuses_small_terms_and_last_digits():
