@@ -12,6 +12,7 @@ from bpnumba.guided_regression import normal_form as nf
 from bpnumba.guided_regression import work
 from bpnumba.guided_regression.constants import (
     Rows,
+    Tape,
     differentiate,
     jacobian,
     parameters,
@@ -173,21 +174,22 @@ def pruned(program: Program, rows: Rows, scale: float) -> Iterator[Formula]:
     tape = differentiate(program, rows)
     free = parameters(program, loose=True)
     slopes = jacobian(tape, free)
-    starts = list(range(len(program)))
+    starts, products = _extents(tape)
+    scaled = products[free.nodes]
     options = []
     for node, token in enumerate(program.code[:-1].tolist()):
         if token == CONSTANT:
             continue
         argument = tape.arguments[node, 0]
-        if arity_of(token):
-            starts[node] = starts[argument]
         if (
             token in (nf.PLUS, nf.MINUS, nf.TIMES)
             and CONSTANT in program.code[[argument, node - 1]]
         ):
             continue  # pruning its other argument is the same
         lever = tape.slopes[node]
+        # Neither a constant inside the part nor one that scales it could make up for its loss.
         outside = (free.nodes < starts[node]) | (free.nodes > node)
+        outside &= (starts[scaled] > node) | (scaled < node)
         basis = orthonormal(slopes[outside], lever, lever * tape.values[argument])
         change = lever * tape.values[node]
         along = basis @ change
@@ -203,6 +205,17 @@ def pruned(program: Program, rows: Rows, scale: float) -> Iterator[Formula]:
         inner = nf.read(program.subprogram(argument))
         new = total([(inner, c) for c in fit.slopes.values()], fit.offset)
         yield nf.read(program, node, lambda _, new=new: new)
+
+
+def _extents(tape: Tape) -> tuple[np.ndarray, np.ndarray]:
+    """For each node, the first of its subprogram, and the last of the product that it is in."""
+    starts = np.arange(len(tape.code))
+    products = starts.copy()
+    for node in np.flatnonzero(arity_of(tape.code)):
+        starts[node] = starts[tape.arguments[node, 0]]
+    for node in np.flatnonzero(np.isin(tape.code, (nf.TIMES, nf.DIVIDE)))[::-1]:
+        products[tape.arguments[node, :2]] = products[node]
+    return starts, products
 
 
 class _Pruning(NamedTuple):
