@@ -1,6 +1,6 @@
 """Write twenty model-written tasks in the suites' format: python runs/synthesis_tasks.py FOLDER.
 
-They were written before the search was, and first run when it was finished.
+They were written before the search was, and first run when it was nearly finished.
 """
 
 import json

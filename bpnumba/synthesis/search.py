@@ -11,10 +11,10 @@ from bpnumba.settings import Settings
 from bpnumba.synthesis.engine.columns import Rows
 from bpnumba.synthesis.engine.goals import Goal, Record, Solver
 from bpnumba.synthesis.engine.heap import Heap
-from bpnumba.synthesis.engine.scopes import MAIN, NEAR, Scope
-from bpnumba.synthesis.engine.vocabulary import constants_for
+from bpnumba.synthesis.engine.scopes import Scope
+from bpnumba.synthesis.engine.vocabulary import constants_for, leaves_for
 from bpnumba.synthesis.language.expressions import Node, call, constant, number, variable
-from bpnumba.synthesis.language.kinds import FLOAT, KINDS, list_of
+from bpnumba.synthesis.language.kinds import FLOAT
 from bpnumba.synthesis.moves.catalog import MOVES
 from bpnumba.synthesis.moves.siblings import Part, combinations, solve_together
 from bpnumba.synthesis.problem import TypedProblem
@@ -23,20 +23,15 @@ from bpnumba.synthesis.tolerance import PRECISE
 
 ERROR_COST = 1e9  # so that a program with fewer wrong cases is always preferred
 FEW_EXAMPLES = 40  # with fewer, chance fits are common, and the search goes on for longer
-EXTRA_ROUNDS = 3
+EXTRA_ROUNDS = 2
 MOST_RIVALS = 16
 CHECK_WORK = 1500  # of the reference interpreter, for each token and test
 
 
 def _scope(problem: TypedProblem, heap: Heap) -> Scope:
-    """The inputs, and a list of those that have one type, so that min(a, b, c) is cheap."""
     inputs = [variable(*pair) for pair in zip(problem.variables, problem.input_kinds)]
     columns = {x.value: heap.encode(x.kind, list(row)) for x, row in zip(inputs, problem.inputs)}
-    leaves = dict.fromkeys(inputs, MAIN)
-    for kind in dict.fromkeys(problem.input_kinds):
-        alike = tuple(each for each in inputs if each.kind == kind)
-        if len(alike) > 2 and list_of(kind) in KINDS:
-            leaves[Node("list", list_of(kind), alike)] = NEAR
+    leaves = leaves_for(inputs, problem.inputs)
     constants = constants_for(problem.inputs.ravel(), problem.target)
     return Scope(Rows(heap, problem.tests, columns), leaves, constants, 0, ())
 
@@ -140,7 +135,8 @@ def search(
     goals = [Goal(solver, scope, *part) for part in parts]  # type: ignore[arg-type]
     results = Results(problem, heap)
     whole = Record()
-    extra = EXTRA_ROUNDS if problem.tests < FEW_EXAMPLES else 0
+    if problem.tests < FEW_EXAMPLES:
+        solver.patience = EXTRA_ROUNDS
     while True:
         with heap.temporary():
             answers = solve_together(goals[0], parts)
@@ -156,7 +152,7 @@ def search(
         best = results.best
         together = Node("list", "", best.program.results)
         if best.error == 0 and whole.answers != [together]:
-            whole = Record([together], solver.round + extra)
+            whole = Record([together], solver.round + solver.patience)
         yield results.progress(solver)
         solver.round += 1
         if solver.spent or whole.settled(solver.round):

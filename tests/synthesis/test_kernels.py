@@ -81,7 +81,7 @@ def test_a_race_counts_what_the_folds_give(goal):
     sequence = variable("input1", "[int]")
     scope, turns = goal.scope.inside(sequence)
     bodies = racing.Bodies(goal, scope, [variable(bound_at(0).state, INT)], 3e6)
-    start = bodies.entry(number(1))
+    start = bodies.entries([number(1)])[0]
     steps = bodies.using(INT, racing.STATE, racing.STATE)[:150]
     plans = racing.plans_of(body=steps, start=start, partner_start=start)
     folds = [Node("fold", INT, (sequence, number(1), bodies.step(plan)), 0) for plan in plans]

@@ -80,6 +80,12 @@ def test_random_programs(seed):
     check(random_programs.program(rng), random_programs.inputs(rng, 12))
 
 
+def test_long_sequences_are_sorted():
+    items = random.Random(0).choices(range(500), k=700)
+    program = TypedProgram(("[int]",), (call("sort", variable("input1", "[int]")),))
+    assert compiled(program, [[items]]) == [(sorted(items),)]
+
+
 def test_integers_never_wrap():
     program = TypedProgram((INT,), (call("modulo", call("square", N), number(10)),))
     assert compiled(program, [[7], [2**40 + 1]]) == [(9,), (None,)]

@@ -23,18 +23,17 @@ from bpnumba.synthesis.engine.heap import (
     positions,
     release,
 )
-from bpnumba.synthesis.engine.machine import execute, reduce
+from bpnumba.synthesis.engine.machine import ROW_WORK, execute, reduce
 from bpnumba.synthesis.language.expressions import Node, call, instruction_cost
 from bpnumba.synthesis.language.instructions import COMMUTATIVE, INSTRUCTIONS, Op, overloads
-from bpnumba.synthesis.language.kinds import BOOL, KINDS, SCALARS, Kind, is_sequence
+from bpnumba.synthesis.language.kinds import BOOL, KINDS, LARGEST, SCALARS, Kind, is_sequence
 
 MOST_COST = 40  # of an entry
 LEAST_GROWN_COST = 3  # of an entry that is not a leaf
 MOST_GROWN_COST = 26
-MOST_CELLS = 4 << 20
+MOST_CELLS = 3 << 20
 LEVEL_SHARE = 0.75  # of the work that is left, for one cost
 COST_DOUBLING = 3  # a block that costs this much more must be half the size to rank alike
-ROW_WORK = 7  # of a scalar instruction on one row
 ENTRY_WORK = 60
 LEVEL_WORK = 100_000
 PROBE_WORK = 5  # of trying a candidate on one row
@@ -56,7 +55,7 @@ LEAF = -1  # in place of an instruction; `first` numbers the source, and `second
 ENTRY = counters("instruction", "op", "kind", "cost", "first", "second", "third", "constant")
 BLOCK = np.dtype(
     [
-        *ENTRY.descr[:4],
+        *((name, np.int64) for name in ("instruction", "op", "kind", "cost")),
         ("commutes", np.int64),
         ("arity", np.int64),
         ("buckets", np.int64, 3),  # of the arguments, by type and cost
@@ -125,7 +124,7 @@ def close(value: float, target: float, tolerance: float) -> bool:
 def _is_new(shelves: Shelves, entry: int) -> bool:
     total = np.uint64(shelves.entries[entry].kind + 1)
     for value in shelves.values[entry]:
-        total = hashed(total, -0.5 if math.isnan(value) else value)
+        total = hashed(total, LARGEST if math.isnan(value) else value)
     shelves.hashes[entry] = mix(total)
     return bool(first_with(shelves.slots, shelves.hashes, entry) == entry)
 
@@ -151,13 +150,15 @@ def _member(shelves: Shelves, bucket: int, index: int, otherwise: int) -> int:
 
 
 @kernel(inline=True)
-def _fills(store: Store, values: np.ndarray, entry: Any, out: np.ndarray) -> bool:
-    """Write a candidate's column, unless it turns out to be mostly errors."""
+def _fills(store: Store, values: np.ndarray, entry: Any, out: np.ndarray, work: int) -> bool:
+    """Write a candidate's column, unless it is mostly errors or the work runs out."""
     errors = 0
     for row in range(len(out)):
         a = values[entry.first, row]
         out[row] = execute(store, entry.op, a, values[entry.second, row], values[entry.third, row])
         errors += math.isnan(out[row])
+        if store.work > work:
+            return False
         if 2 * errors > len(out):
             break
     store.work += ENTRY_WORK + ROW_WORK * len(out)
@@ -237,7 +238,7 @@ def _combine(
                             fewest = misses
                             kept[0] = entry
                     else:
-                        keep = _fills(store, shelves.values, entry, shelves.values[size])
+                        keep = _fills(store, shelves.values, entry, shelves.values[size], work)
                         keep = keep and _is_new(shelves, size)
                     if keep:
                         size += 1
@@ -324,6 +325,7 @@ class Archive:
         self._measure()
         with heap.limited(self.longest):
             self._enumerate(work)
+        self.sources = [source._replace(columns=NOTHING) for source in self.sources]  # for memory
         self.entries = self.shelves.entries[: self.size]
         self.costs = self.entries["cost"]
         self.values = self.shelves.values
@@ -393,6 +395,11 @@ class Archive:
             wanted &= self.entries["constant"] == 0
         self.heap.charge(LEVEL_WORK // 4 + ROW_WORK * self.size)
         return np.flatnonzero(wanted)[: int(min(most, self.size))]
+
+    def behaving_as(self, kind: Kind, column: np.ndarray, most: int) -> np.ndarray:
+        """The entry of `kind` with this `column`, if there is one among the `most` cheapest."""
+        entries = self.of(kind, most=most, constants=True)
+        return entries[(self.values[entries] == column).all(axis=1)][:1]
 
     def node(self, entry: int) -> Node:
         """The expression of the numbered `entry`."""

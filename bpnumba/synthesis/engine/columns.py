@@ -14,7 +14,6 @@ from bpnumba.synthesis.language.reference import FAILURES, thawed
 
 MOST_TURNS = CELLS // 8  # of a loop, over all rows; rows beyond it are errors
 SEARCHED_STEPS = 1000  # of a while loop; one that takes more is likely to be endless
-CALL_WORK = 5000  # of one step of this interpreter, beside its rows
 
 
 class Rows:
@@ -30,7 +29,7 @@ class Rows:
 
     def take(self, rows: np.ndarray, extra: dict[Any, np.ndarray] | None = None) -> "Rows":
         """The numbered `rows`, with `extra` variables."""
-        self.heap.charge(CALL_WORK + (500 + 3 * len(rows)) * len(self.variables))
+        self.heap.charge((500 + 3 * len(rows)) * len(self.variables), calls=1)
         taken = {name: column[rows] for name, column in self.variables.items()}
         return Rows(self.heap, len(rows), taken | (extra or {}))
 
@@ -43,14 +42,14 @@ class Rows:
         names = bound_at(depth)
         items = self.heap.items(sequences)
         bound = {names.item: items, names.position: positions(lengths).astype(float)}
-        self.heap.charge(12 * CALL_WORK + 25 * len(owners))
+        self.heap.charge(25 * len(owners), calls=12)
         return Turns(self.take(owners, bound), items, owners, lengths, np.isnan(sequences))
 
     def evaluate(self, node: Node) -> np.ndarray:
         """The column of `node`."""
         if node.name == "variable":
             return self.variables[node.value]
-        self.heap.charge(CALL_WORK)
+        self.heap.charge(calls=1)
         if node in self.variables:
             return self.variables[node]
         if node.name == "constant":
@@ -117,7 +116,7 @@ def _each(rows: Rows, node: Node) -> np.ndarray:
 def arranged(name: str, turns: Turns, keys: np.ndarray) -> np.ndarray:
     """The column of the form `name` (sort_by, min_by or max_by) for `turns` with these `keys`."""
     heap = turns.rows.heap
-    heap.charge(6 * CALL_WORK + 100 * len(keys))
+    heap.charge(100 * len(keys), calls=6)
     order = np.lexsort((-keys if name == "max_by" else keys, turns.owners))
     ordered = turns.pack(np.where(np.isnan(keys), math.nan, turns.items)[order], turns.lengths)
     return ordered if name == "sort_by" else apply(heap.store, Op.FIRST, ordered)

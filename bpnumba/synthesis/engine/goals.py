@@ -24,19 +24,20 @@ from bpnumba.synthesis.language.kinds import FLOAT, Kind, is_sequence, item_of, 
 
 FIRST_WORK = 4e6  # of an archive in the first round
 GROWTH = 1.6  # of that work, from round to round
-MOST_WORK = 4e8  # which bounds the memory, and the wait for Ctrl-C
+MOST_WORK = 3e8  # which bounds the memory, and the wait for Ctrl-C
 LEAST_WORK = 2.5e6  # a goal with less is left for a later round
 DEEPEST = 7  # parts within parts
 MOST_ANSWERS = 4  # kept for a goal
 PLAIN = 15  # the cost of an answer that ends a goal's moves at once
 SLACK = 6  # an answer that costs this much more than the best is still a rival
-ENTRIES_PER_ROUND = 6  # of a table, for one more round of looking for something better
-COST_PER_ROUND = 16
+ENTRIES_PER_ROUND = 8  # of a table, for one more round of looking for something better
+COST_PER_ROUND = 20
 BRANCHES = ("if", "and", "or", "lookup")
 FIRST_CHECKED = 24  # rows
 MIDDLE_CHECKED = 3
 WORK_UNIT = 0.7  # what a unit of the counts here is worth in a budget
 GOAL_WORK = 200_000
+LAST_GROWTH = 100  # a round long past MOST_WORK, so that the power stays finite
 
 
 class Move(NamedTuple):
@@ -64,7 +65,7 @@ class Record:
         best = self.answers[0]
         branches = sum(node.name in BRANCHES for node in set(best.walk()))
         entries = sum(len(node.value) for node in best.walk() if node.name == "lookup")
-        rounds = 2 * branches + entries // ENTRIES_PER_ROUND
+        rounds = branches + entries // ENTRIES_PER_ROUND
         if best.cost > PLAIN:
             rounds += 2 + (best.cost - PLAIN) // COST_PER_ROUND
         return now > self.improved + rounds
@@ -151,7 +152,7 @@ class Goal:
 
     def matches(self, columns: np.ndarray) -> np.ndarray:
         """Where `columns`, on the sampled rows, meet the target."""
-        self.heap.charge(20_000 + 4 * columns.size)
+        self.heap.charge(4 * columns.size, calls=4)
         return np.abs(columns - self.sampled) <= self.allowed
 
     def wrong(self, node: Node) -> np.ndarray:
@@ -232,6 +233,7 @@ class Solver:
         self.rng = rng
         self.lifting = lifting
         self.round = 0
+        self.patience = 0  # further rounds for which an answer is not taken as final
         self.checked = 0  # proposals
         self.records: dict[Any, Record] = defaultdict(Record)
         self.hard: dict[Any, list[int]] = defaultdict(list)
@@ -240,7 +242,7 @@ class Solver:
     @property
     def work(self) -> float:
         """The work of an archive in this round."""
-        return float(min(FIRST_WORK * GROWTH ** min(self.round, 100), MOST_WORK))
+        return float(min(FIRST_WORK * GROWTH ** min(self.round, LAST_GROWTH), MOST_WORK))
 
     @property
     def width(self) -> int:
@@ -266,7 +268,9 @@ class Solver:
         if not len(goal.target) or np.isnan(goal.target).any():
             return []
         record = self.record_of(goal)
-        is_due = (self.round, goal.share) > record.tried and not record.settled(self.round)
+        is_due = (self.round, goal.share) > record.tried and not record.settled(
+            self.round - self.patience
+        )
         if is_due and goal.work >= LEAST_WORK and len(goal.trail) <= DEEPEST:
             record.tried = (self.round, goal.share)
             seen = set(record.answers)

@@ -13,6 +13,7 @@ import numpy as np
 from bpnumba.kernels.containers import first_with
 from bpnumba.kernels.jit import kernel
 from bpnumba.kernels.rng import mix
+from bpnumba.synthesis.language.instructions import INSTRUCTIONS, Op
 from bpnumba.synthesis.language.kinds import (
     BOOL,
     CHAR,
@@ -26,16 +27,16 @@ from bpnumba.synthesis.language.kinds import (
     item_of,
 )
 
-CELLS = 24 << 20
+CELLS = 16 << 20
 SEQUENCES = 2 << 20
 CODE_POINTS = 0x110000
 SEQUENCE_WORK = 40  # of storing a sequence, beside its items
 ITEM_WORK = 3
+CALL_WORK = 5000
 PYTHON_WORK = 400  # of converting a value
 
 # What Python says of a char, in the order of the machine's operations from DIGIT on.
-TRAITS = (int, str.upper, str.lower, str.isalpha, str.isdigit, str.isalnum)
-TRAITS += (str.isupper, str.islower, str.isspace)  # type: ignore[assignment]
+TRAITS = [row.meaning for row in INSTRUCTIONS.values() if Op.DIGIT <= (row.op or 0) < Op.LENGTH]
 
 # One record, so that kernels pass a single pointer. Its pages are touched only as it fills.
 STORE = np.dtype(
@@ -151,9 +152,9 @@ class Heap:
                 self.store["traits"][ord(char)] = [_trait(trait, char) for trait in TRAITS]
                 self._learn(char.upper() + char.lower())
 
-    def charge(self, work: float) -> None:
-        """Count `work` that was done outside the kernels."""
-        self.store["work"] += int(work)
+    def charge(self, work: float = 0, calls: int = 0) -> None:
+        """Count what was done outside the kernels: `work`, in nanoseconds, and NumPy `calls`."""
+        self.store["work"] += int(work) + CALL_WORK * calls
 
     @contextmanager
     def temporary(self) -> Iterator[None]:
@@ -194,7 +195,7 @@ class Heap:
 
     def encode(self, kind: Kind, values: list[Any]) -> np.ndarray:
         """The column for Python `values` of `kind`, in which None is an error."""
-        self.charge(PYTHON_WORK * (len(values) + 20))
+        self.charge(PYTHON_WORK * len(values), calls=2)
         given = [value for value in values if value is not None]
         if kind == TEXT:
             column = self.pack(self._codes("".join(given)), np.array([*map(len, given)], int))
@@ -215,7 +216,7 @@ class Heap:
 
     def decode(self, kind: Kind, column: np.ndarray) -> list[Any]:
         """The Python values of a `column` of `kind`, with None for an error."""
-        self.charge(PYTHON_WORK * (len(column) + 20))
+        self.charge(PYTHON_WORK * len(column), calls=2)
         if not is_sequence(kind):
             convert: Any = {INT: int, FLOAT: float, BOOL: bool, CHAR: lambda x: chr(int(x))}[kind]
             return [None if math.isnan(x) else convert(x) for x in column.tolist()]

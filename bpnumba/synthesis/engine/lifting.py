@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from bpnumba.kernels.jit import kernel
-from bpnumba.synthesis.engine.archive import ROW_WORK, Archive, Leaves
+from bpnumba.synthesis.engine.archive import Archive, Leaves
 from bpnumba.synthesis.engine.columns import arranged
 from bpnumba.synthesis.engine.heap import Store, has_room, intern, positions
-from bpnumba.synthesis.engine.machine import reduce
+from bpnumba.synthesis.engine.machine import ROW_WORK, reduce
 from bpnumba.synthesis.engine.scopes import ONE, RANGES, Scope, Walk
 from bpnumba.synthesis.language.expressions import FORM_COSTS, TRUE, Node, call, each
 from bpnumba.synthesis.language.instructions import INSTRUCTIONS, Op, overloads
@@ -28,10 +28,14 @@ from bpnumba.synthesis.language.kinds import (
 ALWAYS = -1  # in place of a condition
 KEEP = "keep"  # in place of a reducer: the list itself
 BODY_SHARE = 0.5  # of a loop's work; the rest is for lifting
-MOST_CELLS = 1 << 18  # in the columns of one family of lifts
+MOST_CELLS = 1 << 20  # in the columns of one pass of lifts
 FEWEST_BODIES = 8
 MOST_KEYS = 12  # for sorting
 FAMILY_WORK = 60_000
+TEST_SHARE = 0.25  # of the lifting, for each family of these bodies
+NUMBER_SHARE = 0.15
+MAP_SHARE = 0.02
+KEY_PASSES = 200  # that sorting by one key is worth
 
 
 @kernel
@@ -84,7 +88,7 @@ class Loop:
         passes = (
             (1 - BODY_SHARE) * work / (ROW_WORK * (self.scope.rows.count + 2 * outer.rows.count))
         )
-        self.allowance = min(passes, 4 * MOST_CELLS / outer.rows.count)
+        self.allowance = min(passes, MOST_CELLS / outer.rows.count)
 
     def varying(self, kind: Kind, share: float) -> np.ndarray:
         """The cheapest bodies of `kind` that change within a loop, for a `share` of the work."""
@@ -96,15 +100,11 @@ class Loop:
         return bodies[((values[:, 1:] != values[:, :-1]) & same_loop).any(axis=1)][:most]
 
     def _entry(self, node: Node) -> np.ndarray:
-        """The entry that behaves as a leaf does, if there is one."""
-        entries = self.bodies.of(node.kind, most=MOST_KEYS * 3, constants=True)
-        return entries[(self.bodies.values[entries] == self.scope.rows.evaluate(node)).all(axis=1)][
-            :1
-        ]
+        return self.bodies.behaving_as(node.kind, self.scope.rows.evaluate(node), 3 * MOST_KEYS)
 
     def lifts(self) -> Iterator[Leaves]:
         """Columns for the rows around the loop."""
-        tests = self.varying(BOOL, 0.25)
+        tests = self.varying(BOOL, TEST_SHARE)
         yield from self._family(None, tests, BOOL, "any", "all")
         yield from self._family(tests, self._entry(ONE), INT, "sum")
         filters = tests[: FEWEST_BODIES + len(tests) // 3]
@@ -113,9 +113,9 @@ class Loop:
             yield from self._family(filters, self._entry(self.position), INT, KEEP)
         for kind in KINDS:
             if kind != BOOL and list_of(kind) in self.kinds:
-                yield from self._family(None, self.varying(kind, 0.02), kind, KEEP)
+                yield from self._family(None, self.varying(kind, MAP_SHARE), kind, KEEP)
             if kind in NUMBERS and kind in self.kinds:
-                numbers = self.varying(kind, 0.15)
+                numbers = self.varying(kind, NUMBER_SHARE)
                 yield from self._family(None, numbers, kind, "sum")
                 if FLOAT in self.kinds:
                     yield from self._family(None, numbers[: 1 + len(numbers) // 2], kind, "mean")
@@ -157,7 +157,7 @@ class Loop:
 
     def _arrangements(self) -> Iterator[Leaves]:
         """Sorting and choosing by a key, where some body is worth it."""
-        most = min(MOST_KEYS, int(self.allowance / 200))
+        most = min(MOST_KEYS, int(self.allowance / KEY_PASSES))
         if is_sequence(self.item.kind):
             most += 2
         keys = np.concatenate([self.varying(kind, 0)[:most] for kind in (*NUMBERS, BOOL)])

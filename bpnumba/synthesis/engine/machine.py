@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from bpnumba.kernels.jit import kernel, wide
-from bpnumba.synthesis.engine.heap import CODE_POINTS, ITEM_WORK, Store, has_room, intern
+from bpnumba.synthesis.engine.heap import CALL_WORK, CODE_POINTS, ITEM_WORK, Store, has_room, intern
 from bpnumba.synthesis.language.instructions import Op
 from bpnumba.synthesis.language.kinds import LARGEST
 
@@ -17,7 +17,10 @@ ERROR = math.nan
 MINUS = ord("-")
 ZERO = ord("0")
 MOST_DIGITS = 64  # in any base, with a sign
+SORT_STRIDE = 3
 SCAN_WORK = 10  # of reading a sequence, beside its items
+MOST_EXPONENT = 1024
+ROW_WORK = 7  # of a scalar instruction on one row
 
 
 @kernel(inline=True)
@@ -47,7 +50,7 @@ def _arithmetic(op: int, a: float, b: float) -> float:
     if op == Op.SQUARE:
         return a * a
     if op == Op.POWER:
-        return math.pow(a, b) if 0 <= b <= 1024 else ERROR
+        return math.pow(a, b) if 0 <= b <= MOST_EXPONENT else ERROR
     if op == Op.SQRT:
         return math.sqrt(a)
     if op == Op.ISQRT:
@@ -305,13 +308,32 @@ def _combine(store: Store, op: int, a: float, b: float, c: float) -> int:
 
 
 @kernel
+def _sort(store: Store, items: np.ndarray, nested: bool) -> None:
+    """Shell's sort, which needs no room, and is an insertion sort on short sequences."""
+    gap = 1
+    while SORT_STRIDE**2 * gap < len(items):
+        gap = SORT_STRIDE * gap + 1
+    while gap > 0:
+        for i in range(gap, len(items)):
+            item = items[i]
+            place = i
+            while place >= gap and (
+                _precedes(store, item, items[place - gap]) if nested else item < items[place - gap]
+            ):
+                items[place] = items[place - gap]
+                place -= gap
+            items[place] = item
+        store.work += SCAN_WORK * len(items)
+        gap //= SORT_STRIDE
+
+
+@kernel
 def _rearrange(store: Store, op: int, items: np.ndarray) -> int:
     """Write at most one cell for each item, and return the length."""
     out = store.cells[store.used :]
     length = 0
     for i in range(len(items)):
         item = items[i]
-        place = length
         if op == Op.REVERSE:
             item = items[len(items) - 1 - i]
         elif op == Op.TOTALS and i > 0:
@@ -322,18 +344,13 @@ def _rearrange(store: Store, op: int, items: np.ndarray) -> int:
             store.work += length
             if reduce(Op.CONTAINS.value, out[:length], item):
                 continue
-        elif op == Op.SORT or op == Op.SORT_NESTED:
-            while place > 0 and (
-                item < out[place - 1] if op == Op.SORT else _precedes(store, item, out[place - 1])
-            ):
-                out[place] = out[place - 1]
-                place -= 1
-            store.work += ITEM_WORK * (length - place + ITEM_WORK)
         elif op >= Op.UPPER_TEXT:
             raised = op == Op.UPPER_TEXT or (op == Op.CAPITALIZE and i == 0)
             item = _trait(store, Op.UPPER.value if raised else Op.LOWER.value, item)
-        out[place] = item
+        out[length] = item
         length += 1
+    if op == Op.SORT or op == Op.SORT_NESTED:
+        _sort(store, out[:length], op == Op.SORT_NESTED)
     return length
 
 
@@ -431,7 +448,7 @@ def _apply(
 ) -> None:
     for row in range(len(out)):
         out[row] = execute(store, op, a[row], b[row], c[row])
-    store.work += 4000 + 6 * len(out)
+    store.work += CALL_WORK + ROW_WORK * len(out)
 
 
 def apply(store: Store, op: Op, *columns: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from bpnumba.synthesis.language.kinds import (
     INT,
     KINDS,
     LISTS,
+    NUMBERS,
     TEXT,
     Kind,
     is_sequence,
@@ -29,6 +30,8 @@ MINOR = 0.35  # the weight of a loop over a rearranged input
 REPETITIVE = 0.9  # merging repeats must leave less than this share of the items
 RANGES = ("range", "range_from")
 ONE = number(1)
+MOSTLY = 0.8  # the share of counts that must not be negative
+SHORT_RANGE = 100  # up to here, the square root saves nothing
 
 
 class Scope:
@@ -135,12 +138,11 @@ def _whole(sequence: Node) -> Node:
 def _neighbours(sequence: Node, index: Node) -> dict[Node, int]:
     whole = _whole(sequence)
     following = call("add", index, ONE)
-    in_pairs = sequence == call("take", whole, number(-1))
-    return {
+    leaves = {
         index: MAIN,
         whole: NEAR,
         following: FAR,
-        call("at", whole, following): MAIN if in_pairs else FAR,
+        call("at", whole, following): FAR,
         call("at", whole, call("subtract", index, ONE)): FAR,
         call("take", whole, following): NEAR,
         call("drop", whole, following): FAR,
@@ -148,6 +150,12 @@ def _neighbours(sequence: Node, index: Node) -> dict[Node, int]:
         call("drop", whole, index): NEAR,
         call("at", whole, call("subtract", number(-1), index)): FAR + 1,
     }
+    # A loop that stops short of the end does so to look at the next items.
+    for short in (1, 2):
+        if sequence == call("take", whole, number(-short)):
+            ahead = [call("add", index, number(step)) for step in range(1, short + 1)]
+            leaves |= {call("at", whole, place): MAIN for place in ahead}
+    return leaves
 
 
 class Walk(NamedTuple):
@@ -164,6 +172,8 @@ def walks(scope: Scope) -> Iterator[Walk]:
     for sequence in sequences:
         yield Walk(sequence, MAIN, 1)
         yield Walk(call("take", sequence, number(-1)), FAR, MINOR)
+        if item_of(sequence.kind) in NUMBERS:
+            yield Walk(call("take", sequence, number(-2)), FAR, MINOR)
         if sequence.kind == TEXT:
             yield from _fields(scope, sequence)
         if sequence.kind in LISTS:
@@ -205,9 +215,9 @@ def _counting(scope: Scope, count: Node, weight: float) -> Iterator[Walk]:
     values = scope.rows.evaluate(count)
     if np.median(np.abs(values)) >= 10:
         yield Walk(call("digits", count), FAR, weight)
-    if np.mean(values >= 0) > 0.8:
+    if np.mean(values >= 0) > MOSTLY:
         if np.median(values) <= LONGEST_RANGE:
             yield Walk(call("range_from", ONE, call("add", count, ONE)), FAR, weight)
-        if 100 < np.median(values) <= LONGEST_RANGE**2:
+        if SHORT_RANGE < np.median(values) <= LONGEST_RANGE**2:
             root = call("add", call("isqrt", count), ONE)
             yield Walk(call("range_from", number(2), root), FAR + 2, MINOR * weight)

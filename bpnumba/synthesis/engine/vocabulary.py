@@ -1,4 +1,4 @@
-"""The constants that enumeration starts from: small numbers, and what stands out in examples."""
+"""What enumeration starts from: the inputs, small numbers, and what stands out in examples."""
 
 import math
 import re
@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator
 from statistics import median
 from typing import Any
 
-from bpnumba.synthesis.language.expressions import Node, constant, constant_cost, number
-from bpnumba.synthesis.language.kinds import CHAR, FLOAT, TEXT
+from bpnumba.synthesis.engine.scopes import FAR, MAIN, NEAR
+from bpnumba.synthesis.language.expressions import Node, call, constant, constant_cost, number
+from bpnumba.synthesis.language.kinds import CHAR, FLOAT, KINDS, TEXT, is_sequence, list_of
 
 INTEGERS = (0, 1, 2, -1, 3, 10, 4, 5, 100, 6, 7, 8, 9, -2, 60, 1000, 12, 24)
 FLOATS = (0, 1, 2, 100, 0.5, 3, 4, math.pi)
 SMALL_ALPHABET = 10  # up to this size, every char is a constant
+COUNTED_ALPHABET = 5  # and up to this size, its count is a leaf
 STANDS_OUT = 2.5  # times as frequent as expected
 MOST_CHARS = 5  # from the inputs, and again from the outputs
 MOST_WORDS = 3
@@ -63,6 +65,20 @@ def _words(texts: list[str]) -> list[str]:
     counts = Counter(word for words in found for word in words)
     enough = max(COMMON * len(texts), 2)
     return [word for word, count in counts.most_common(MOST_WORDS) if count >= enough]
+
+
+def leaves_for(inputs: list[Node], columns: Iterable[Any]) -> dict[Node, int]:
+    """The `inputs`, which have these `columns` of values, and what is often asked of them."""
+    leaves = dict.fromkeys(inputs, MAIN)
+    for node, values in zip(inputs, columns):
+        alike = tuple(each for each in inputs if each.kind == node.kind)
+        if len(alike) > 2 and list_of(node.kind) in KINDS:  # as in min(a, b, c)
+            leaves[Node("list", list_of(node.kind), alike)] = NEAR
+        if is_sequence(node.kind):  # its middle
+            leaves[call("quotient", call("length", node), number(2))] = FAR + 1
+        if node.kind == TEXT and len(chars := sorted(set("".join(values)))) <= COUNTED_ALPHABET:
+            leaves |= {call("count", node, constant(CHAR, char)): FAR for char in chars}
+    return leaves
 
 
 def constants_for(inputs: Iterable[Any], outputs: Iterable[Any]) -> dict[Node, int]:

@@ -66,7 +66,7 @@ def _sample(scope: Scope, target: np.ndarray, sampling: Sampling) -> np.ndarray:
     hard = sampling.hard[-sampling.width // 2 :]
     keys[hard] = 0
     chosen = np.argsort(keys, kind="stable")[: sampling.width]
-    scope.heap.charge(200_000 + 200 * count)
+    scope.heap.charge(200 * count, calls=40)
     return chosen[np.argsort(sizes[classes][chosen] * sampling.rng.random(len(chosen)) ** 0.5)]
 
 

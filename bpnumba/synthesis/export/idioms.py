@@ -9,7 +9,7 @@ from bpnumba.synthesis.language.kinds import FLOAT, NUMBERS, TEXT
 
 # These only pass over their last argument, which may then be a generator.
 CONSUMERS = {"sum", "product", "least", "greatest", "any", "all", "sort", "sort_nested", "totals"}
-CONSUMERS |= {"distinct", "distinct_texts", "join"}
+CONSUMERS |= {"distinct", "distinct_texts", "join", "mean"}
 MIRRORED = {"less": ">", "at_most": ">=", "equal": "==", "unequal": "!="}
 NEGATED = {"divides": "{1} % {0} != 0", "contains": "{1} not in {0}", "has_text": "{1} not in {0}"}
 EXTREMES = {"min": "min", "max": "max", "least": "min", "greatest": "max"}

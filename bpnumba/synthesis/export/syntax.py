@@ -8,6 +8,7 @@ from typing import Any
 FIELD = re.compile(r"_[0-9]+")
 # What an f-string may hold, in every release of Python, without escapes.
 PLAIN_TEXT = re.compile(r"[\w .,;:!?+*/=<>|&()%@$^~-]*", re.ASCII)
+MODULES = ("itertools", "math", "statistics")
 LONGEST_LINE = 100
 
 
@@ -82,7 +83,7 @@ class _Unbracketed(ast.NodeTransformer):
 def module_text(tables: list[str], functions: list[ast.stmt]) -> str:
     """The module with these `tables` and `functions`, and the imports that they need."""
     used = {x.id for each in functions for x in ast.walk(each) if isinstance(x, ast.Name)}
-    imports = [f"import {module}" for module in ("itertools", "math") if module in used]
+    imports = [f"import {module}" for module in MODULES if module in used]
     head = "\n\n".join("\n".join(lines) for lines in (imports, tables) if lines)
     texts = [ast.unparse(_Unbracketed().visit(ast.fix_missing_locations(x))) for x in functions]
     return "\n\n\n".join([head, *texts]).lstrip() + "\n"

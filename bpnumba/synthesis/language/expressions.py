@@ -1,6 +1,6 @@
-"""Typed expressions, as the moves build them. `program.py` flattens them to postfix.
+"""Typed expressions, as the moves build them. `synthesis/program.py` flattens them to postfix.
 
-Beside the instructions of `language.py` there are these forms:
+Beside the instructions of `instructions.py` there are these forms:
 
 | form | arguments | `value` |
 |---|---|---|

@@ -5,6 +5,7 @@ In a signature, N is a number, O a number or char, T any type, and L a sequence 
 
 import math
 import operator
+import statistics
 from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
@@ -83,7 +84,7 @@ _ROWS: list[tuple[str, str, int, Op | None, str, Callable[..., Any]]] = [
     ("sqrt", "N float", 3, Op.SQRT, "math.sqrt({0})", math.sqrt),
     ("isqrt", "int int", 5, Op.ISQRT, "math.isqrt({0})", math.isqrt),
     ("float", "int float", 1, Op.SAME, "float({0})", float),
-    ("indicator", "bool int", 4, Op.SAME, "int({0})", int),
+    ("indicator", "bool int", 6, Op.SAME, "int({0})", int),
     ("floor", "float int", 4, Op.FLOOR, "math.floor({0})", math.floor),
     ("ceil", "float int", 4, Op.CEIL, "math.ceil({0})", math.ceil),
     ("round", "float int", 4, Op.ROUND, "round({0})", round),
@@ -108,7 +109,7 @@ _ROWS: list[tuple[str, str, int, Op | None, str, Callable[..., Any]]] = [
     ("first", "[T] T", 2, Op.FIRST, "{0}[0]", lambda a: a[0]),
     ("last", "[T] T", 2, Op.LAST, "{0}[-1]", lambda a: a[-1]),
     ("sum", "[N] N", 1, Op.SUM, "sum({0})", sum),
-    ("mean", "[N] float", 3, Op.MEAN, "sum({0}) / len({0})", lambda a: sum(a) / len(a)),
+    ("mean", "[N] float", 3, Op.MEAN, "statistics.fmean({0})", statistics.fmean),
     ("product", "[N] N", 3, Op.PRODUCT, "math.prod({0})", math.prod),
     ("least", "[O] O", 2, Op.LEAST, "min({0})", min),
     ("greatest", "[O] O", 2, Op.GREATEST, "max({0})", max),

@@ -37,6 +37,8 @@ REACHED = 1  # from the start
 USEFUL = 2  # and it leads on to the end
 SURE = 0.3  # the share of items whose piece must be beyond doubt
 ALIGNED_SHARE = 0.7
+UNSPELT = 0.25  # the share of rows that may have no spelling
+SPELT = 2.0  # the score of a whole target; a part of one scores below 1
 
 
 @kernel
@@ -49,7 +51,7 @@ def _spell(
     target: float,
     states: np.ndarray,
 ) -> float:
-    """How far terms can spell a target with one piece an item: 2 for all of it, else below 1.
+    """How far terms can spell a target with one piece an item.
 
     Marks in `states` each pair of an item and a place in the target that can be reached.
     """
@@ -75,7 +77,7 @@ def _spell(
         store.work += width
         if not alive:
             return progress
-    return 2.0 if states[(items + 1) * width - 1] else progress
+    return SPELT if states[(items + 1) * width - 1] else progress
 
 
 @kernel
@@ -117,7 +119,7 @@ def _align(
         items = lengths[row]
         target = targets[row]
         width = store.lengths[int(target)] + 1
-        if _spell(store, pieces, terms, first, items, target, states) < 2:
+        if _spell(store, pieces, terms, first, items, target, states) < SPELT:
             failures += 1
             out[first : first + items].fill(math.nan)
         else:
@@ -158,7 +160,8 @@ class Speller:
             if cost <= NEAR and (leaf == item or leaf.name == "at" or not is_sequence(leaf.kind))
         }
         kinds = goal.space.kinds - {BOOL}
-        self.bodies = bodies = Archive(goal.heap, scope.seeds(kinds), kinds, work)
+        bodies = Archive(goal.heap, scope.seeds(kinds), kinds, work)
+        self.bodies = bodies
         most = FEWEST_CANDIDATES + work / (CANDIDATE_WORK * scope.rows.count)
         singles = bodies.of(item_of(goal.kind), most=most / 2, constants=True)
         wholes = bodies.of(goal.kind, most=most, constants=True)
@@ -185,7 +188,7 @@ class Speller:
         chosen = np.array([*terms, 0])
         store = self.goal.heap.store
         _score(store, self.pieces, chosen, self.turns.lengths, self.targets, self.states, scores)
-        return scores / (2 * len(self.targets))
+        return scores / (SPELT * len(self.targets))
 
     def spells(self, terms: list[int]) -> bool:
         """Whether the `terms` spell every target."""
@@ -227,7 +230,7 @@ class Speller:
         pieces = np.array([scope.rows.evaluate(self.node(term)) for term in terms])
         failures, labels = self.align(pieces, list(range(len(terms))), turns, self.goal.target)
         sure = np.flatnonzero(~np.isnan(labels))
-        if failures > len(turns.lengths) / 4 or len(sure) <= SURE * len(labels):
+        if failures > UNSPELT * len(turns.lengths) or len(sure) <= SURE * len(labels):
             return None
         return scope.take(sure), labels[sure]
 

@@ -77,6 +77,7 @@ MOVES = (
     Move(recurrences.orbit, [list_of(INT)], "state"),
     Move(regions.guarded, [BOOL], "sub-problems"),
     Move(regions.by_skeleton, [TEXT], "sub-problems"),
+    Move(regions.by_class_of_char, [CHAR, INT, TEXT], "sub-problems"),
     Move(regions.peel, NOT_BOOL, "sub-problems"),
     Move(regions.without_edge_cases, KINDS, "sub-problems"),
     Move(regions.split, NUMBERS, "sub-problems"),

@@ -10,7 +10,7 @@ from bpnumba.synthesis.engine.goals import Goal
 from bpnumba.synthesis.engine.lifting import cheapest_pairs
 from bpnumba.synthesis.engine.scopes import NEAR, ONE, RANGES
 from bpnumba.synthesis.language.expressions import Node, bound_at, call, number, variable
-from bpnumba.synthesis.language.kinds import BOOL, INT, Kind, list_of
+from bpnumba.synthesis.language.kinds import BOOL, INT, list_of
 from bpnumba.synthesis.moves.racing import (
     LAST,
     NONE,
@@ -40,6 +40,10 @@ HELPERS = 6
 HELPER_PLANS = 2000
 HELPER_SHARE = 0.25
 ZERO = number(0)
+REPEAT_DELAY = 0.25  # of all rows, by which a case with a repeated target comes later
+RACE_SHARE = 1 / 3  # of a fold's work, for one race
+PAIRED_SHARE = 1 / 6  # of the work, for the bodies of two variables
+SINGLE_SHARE = 1 / 3  # and of one
 
 
 def _cases(goal: Goal, sizes: np.ndarray, usable: np.ndarray) -> np.ndarray:
@@ -47,22 +51,31 @@ def _cases(goal: Goal, sizes: np.ndarray, usable: np.ndarray) -> np.ndarray:
     rows = np.flatnonzero(usable)
     rows = rows[np.argsort(sizes[rows] + goal.solver.rng.random(len(rows)), kind="stable")]
     _, distinct = np.unique(goal.target[rows], return_index=True)
-    rank = np.arange(len(rows)) + len(rows) / 4
-    rank[distinct] -= len(rows) / 4
+    rank = np.arange(len(rows)) + REPEAT_DELAY * len(rows)
+    rank[distinct] -= REPEAT_DELAY * len(rows)
     rank[np.abs(goal.target[rows]) <= 1] += CASES / 2
     return rows[np.argsort(rank, kind="stable")[:CASES]]
 
 
 def _fold_plans(
-    bodies: Bodies, kind: Kind, starts: np.ndarray, most: float
+    bodies: Bodies, state: Node, item: Node, starts: np.ndarray, most: float
 ) -> Iterator[np.ndarray]:
-    """Steps that are one body, a body and an addend, or a choice of two bodies."""
+    """Steps that are one body, a body and an addend, a streak, or any choice of two bodies."""
+    kind = state.kind
     steps = bodies.using(kind, STATE, STATE)
     yield plans_of(body=steps[: int(most), None], start=starts, partner_start=starts)
     body, addend = bodies.pairs(steps, bodies.using(kind, 0, 0)[:MOST_ADDENDS], most)
     yield plans_of(body=body[:, None], addend=addend[:, None], start=starts, partner_start=starts)
     then, otherwise = bodies.pairs(steps, bodies.using(kind, 0, STATE), 4 * math.sqrt(most))
     tests = bodies.using(BOOL, 0, STATE)
+    amounts = [number(1, kind), item] if item.kind == kind else [number(1, kind)]
+    yield plans_of(
+        guard=tests[: int(most / len(amounts) ** 3), None, None, None],
+        body=bodies.entries([call("add", state, amount) for amount in amounts])[:, None, None],
+        otherwise=bodies.entries([number(0, kind), *amounts])[:, None],
+        start=starts,
+        partner_start=starts,
+    )
     costs = bodies.archive.costs
     test, pair = cheapest_pairs(costs[tests], costs[then] + costs[otherwise], most)
     yield plans_of(
@@ -84,15 +97,17 @@ def _folds_over(goal: Goal, sequence: Node, work: float) -> Iterator[Node]:
     # Bodies are told apart on the turns of these cases, so fewer turns allow more bodies.
     rows = rows[: max(FEWEST_CASES, np.count_nonzero(np.cumsum(lengths[rows]) <= ENOUGH_TURNS))]
     scope, turns = goal.scope.take(rows).inside(sequence)
-    bodies = Bodies(goal, scope, [variable(bound_at(depth).state, goal.kind)], work / 2)
+    state = variable(bound_at(depth).state, goal.kind)
+    bodies = Bodies(goal, scope, [state], work / 2)
     firsts = np.cumsum(turns.lengths) - turns.lengths
     track = bodies.track(firsts, turns.lengths, goal.target[rows], goal.tolerance[rows])
     starts = bodies.entries(
         [number(0, goal.kind), number(1, goal.kind), *goal.scope.main(goal.kind)]
     )
-    for plans in _fold_plans(bodies, goal.kind, starts, work / (FOLD_WORK * len(starts))):
+    most = work / (FOLD_WORK * len(starts))
+    for plans in _fold_plans(bodies, state, goal.scope.item(sequence), starts, most):
         for gives in (LAST, PEAK):
-            won = bodies.race(track, plans, gives, work / 3) == len(rows)
+            won = bodies.race(track, plans, gives, RACE_SHARE * work) == len(rows)
             for plan in plans[won][:MOST_PROPOSALS]:
                 arguments = (sequence, bodies.archive.node(plan["start"]), bodies.step(plan))
                 if gives == LAST:
@@ -126,10 +141,15 @@ class WhileLoops:
         scope = goal.scope.take(np.resize(self.rows, 2 * CASES))
         if paired:
             self.bodies = Bodies(
-                goal, scope, [self.state, self.partner, goal.scope.position], goal.work / 6
+                goal,
+                scope,
+                [self.state, self.partner, goal.scope.position],
+                PAIRED_SHARE * goal.work,
             )
         else:
-            self.bodies = Bodies(goal, scope, [self.state], goal.work / 3, (list_of(INT),))
+            self.bodies = Bodies(
+                goal, scope, [self.state], SINGLE_SHARE * goal.work, (list_of(INT),)
+            )
         self.starts = self.bodies.entries(self.inputs)
         self.seeds = self.bodies.entries([ZERO, ONE])
         subject = self.partner if paired else self.state

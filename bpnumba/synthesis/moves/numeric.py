@@ -9,6 +9,7 @@ import numpy as np
 
 from bpnumba.kernels.linear import Regression
 from bpnumba.synthesis.engine.goals import Goal
+from bpnumba.synthesis.engine.scopes import NEAR
 from bpnumba.synthesis.language.expressions import (
     Node,
     call,
@@ -32,6 +33,11 @@ FIT_WORK = 150_000
 LIKELY = 0.5
 SIBLING_SHARE = 0.8
 SPECULATIVE = 0.15  # the share of work for undoing arithmetic that nothing points to
+DENOMINATORS = (1, 4, 12, 60, MOST_DENOMINATOR)
+NOISE = 1e-7  # of an exact fit
+RELATIVE_NOISE = 1e-11
+SCREEN_ROWS = 8
+ROUNDED_SPREAD = 1.5  # of a rounded line about its fitted slope
 
 
 def features(goal: Goal, kinds: Sequence[Kind], row_work: float) -> tuple[np.ndarray, np.ndarray]:
@@ -81,7 +87,7 @@ def _scaled(term: Node | None, factor: Fraction, kind: Kind) -> Node:
 def _simple_values(value: float) -> list[Fraction]:
     """Numbers near a value, the simplest first."""
     near = {Fraction(f"{value:.{digits}g}") for digits in range(1, MOST_DIGITS)}
-    near |= {Fraction(value).limit_denominator(most) for most in (1, 4, 12, 60, MOST_DENOMINATOR)}
+    near |= {Fraction(value).limit_denominator(most) for most in DENOMINATORS}
 
     def cost(each: Fraction) -> float:
         as_fraction = constant_cost(each.numerator) + constant_cost(each.denominator)
@@ -124,7 +130,9 @@ def fitted_sum(
     design = np.vstack([goal.archive.values[entries][:, rows], np.ones(len(target))])
     if len(np.unique(target)) < 2 or len(target) < len(design) + 1 or not design.any(axis=1).all():
         return None
-    tolerance = np.maximum(goal.tolerance[goal.space.sample][rows], 1e-7 + 1e-11 * np.abs(target))
+    tolerance = np.maximum(
+        goal.tolerance[goal.space.sample][rows], NOISE + RELATIVE_NOISE * np.abs(target)
+    )
     factors = _factors(design, target, tolerance)
     if factors is None:
         return None
@@ -149,7 +157,7 @@ def linear(goal: Goal) -> Iterator[Node]:
     weights = 1 / (np.abs(target) + np.abs(target).mean())
     regression = Regression(columns, costs, target, weights)
     with np.errstate(all="ignore"):
-        plain = regression.independent(np.flatnonzero(costs <= 3)[:MOST_PLAIN_TERMS].tolist())
+        plain = regression.independent(np.flatnonzero(costs <= NEAR)[:MOST_PLAIN_TERMS].tolist())
         chosen = list(islice(regression.forward([], COST_PRICE), MOST_TERMS))
         chosen += [plain, *islice(regression.forward(plain, COST_PRICE), 2)]
         for start in [[], plain, *chosen[:2]]:
@@ -174,7 +182,7 @@ def remainder(goal: Goal) -> Iterator[Node]:
         return
     gaps = columns.astype(np.int64) - target
     gaps -= gaps[:, :1]
-    first = np.gcd.reduce(gaps[:, :8], axis=1)
+    first = np.gcd.reduce(gaps[:, :SCREEN_ROWS], axis=1)
     likely = np.flatnonzero((first > span) | (first == 0))
     moduli = np.gcd.reduce(gaps[likely], axis=1)
     goal.heap.charge(400 * len(entries) + 10 * gaps[likely].size)
@@ -204,7 +212,7 @@ def quotient(goal: Goal) -> Iterator[Node]:
         goal.heap.charge(FIT_WORK)
         column = columns[place]
         slope = np.cov(column, target)[0, 1] / np.var(column, ddof=1)
-        if slope <= 0 or np.ptp(target - slope * column) > 1.5:
+        if slope <= 0 or np.ptp(target - slope * column) > ROUNDED_SPREAD:
             continue
         goal.heap.charge(4 * FIT_WORK)
         slopes = [1 / each for each in _simple_values(1 / slope) if each]

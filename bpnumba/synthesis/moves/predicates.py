@@ -10,7 +10,7 @@ from bpnumba.synthesis.language.expressions import Node, call, constant, negated
 from bpnumba.synthesis.language.kinds import BOOL, CHAR, INT, NUMBERS, TEXT
 
 WORD_BITS = 64
-TEST_WORK = 2500  # of one test, for each term, over a whole beam search
+TEST_WORK = 625  # of one test, for each term and word of rows, over a whole beam search
 MOST_SET = 12  # chars
 SET_FEATURES = 4
 SORT_WORK = 50  # of a feature, for each row
@@ -18,6 +18,11 @@ MOST_DIVISOR = 501
 FEWEST_MULTIPLES = 3
 # Round numbers, the roundest first, as multiples of a step.
 STEPS = np.array([factor * 10.0**power for power in range(9, -5, -1) for factor in (5, 1)])
+CUT_DECIMALS = 4
+TEST_COST = 5  # beside its subject, and its digits or chars
+FULL_DIGITS = 8  # of a cut that is not round
+FEWEST_TESTS = 40
+CUTS_PER_TERM = 4
 
 
 class Tests(NamedTuple):
@@ -72,7 +77,7 @@ def _multiples(goal: Goal, regions: np.ndarray) -> Family:
             continue
         divisors = np.arange(2, min(np.abs(column).max() / 2, MOST_DIVISOR), dtype=int)
         multiples = column.astype(int) % divisors[:, None] == 0
-        goal.heap.charge(50_000 + 10 * multiples.size)
+        goal.heap.charge(10 * multiples.size, calls=10)
         common = multiples.sum(axis=1) >= FEWEST_MULTIPLES
         for region in regions:
             pure = np.flatnonzero(common)[~(multiples[common] & ~region).any(axis=1)]
@@ -103,14 +108,18 @@ def _thresholds(goal: Goal, regions: np.ndarray, most: float) -> Family:
     feature = feature[real]
     low = ranked[feature, rank[real] - 1]
     high = ranked[feature, rank[real]]
-    rounded = np.round(np.round((low + high)[:, None] / 2 / STEPS) * STEPS, 4)
+    rounded = np.round(np.round((low + high)[:, None] / 2 / STEPS) * STEPS, CUT_DECIMALS)
     fits = (low[:, None] <= rounded) & (rounded <= high[:, None])
     roundest = fits.argmax(axis=1)
     cut = np.where(fits.any(axis=1), rounded[np.arange(len(low)), roundest], high)
     digits = np.ceil(np.log10(1 + np.abs(cut) / STEPS[roundest]) + (roundest % 2 == 0) / 3)
-    costs = archive.costs[entries[feature]] + 5 + 2 * np.where(fits.any(axis=1), digits, 8)
+    costs = (
+        archive.costs[entries[feature]]
+        + TEST_COST
+        + 2 * np.where(fits.any(axis=1), digits, FULL_DIGITS)
+    )
     passes = np.where(np.isnan(columns[feature]), np.nan, columns[feature] <= low[:, None])
-    goal.heap.charge(400_000 + 12 * inside.size + 80 * columns.size)
+    goal.heap.charge(12 * inside.size + 80 * columns.size, calls=80)
 
     def node(test: int) -> Node:
         subject = archive.node(entries[feature[test]])
@@ -131,7 +140,7 @@ def _sets(goal: Goal, regions: np.ndarray) -> Family:
         known = ~np.isnan(column)
         for region in regions:
             inside = set(column[region & known].tolist())
-            goal.heap.charge(30_000)
+            goal.heap.charge(calls=6)
             for chars in (inside, inside - set(column[~region & known].tolist())):
                 if 0 < len(chars) <= MOST_SET:
                     text = "".join(chr(int(char)) for char in sorted(chars))
@@ -145,7 +154,9 @@ def _sets(goal: Goal, regions: np.ndarray) -> Family:
         return call("contains", constant(TEXT, text), archive.node(entry))
 
     columns = np.array(list(found.values())).reshape(len(keys), archive.rows)
-    return Family(columns, np.array([archive.costs[e] + 5 + len(t) for e, t in keys], int), node)
+    return Family(
+        columns, np.array([archive.costs[e] + TEST_COST + len(t) for e, t in keys], int), node
+    )
 
 
 def tests_for(goal: Goal, rights: np.ndarray, terms: int) -> tuple[Tests, Callable[[int], Node]]:
@@ -153,12 +164,16 @@ def tests_for(goal: Goal, rights: np.ndarray, terms: int) -> tuple[Tests, Callab
 
     Each is followed by its opposite. The function gives a test's expression.
     """
-    most = 40 + goal.work / (TEST_WORK * terms) * WORD_BITS / max(rights.shape[1], WORD_BITS) * 4
+    words = max(rights.shape[1] / WORD_BITS, 1)
+    most = FEWEST_TESTS + goal.work / (TEST_WORK * terms * words)
     regions = np.concatenate([rights, ~rights])
-    families = [_entries(goal, most), _thresholds(goal, regions, 4 + most / (4 * terms))]
+    families = [
+        _entries(goal, most),
+        _thresholds(goal, regions, SET_FEATURES + most / (CUTS_PER_TERM * terms)),
+    ]
     families += [_sets(goal, regions), _multiples(goal, regions)]
     columns = np.concatenate([family.columns for family in families])
-    goal.heap.charge(200_000 + 6 * columns.size)
+    goal.heap.charge(6 * columns.size, calls=40)
     passes = np.stack([packed(columns == 1), packed(columns == 0)], axis=1)
     errors = np.repeat(packed(np.isnan(columns)), 2, axis=0)
     costs = np.repeat(np.concatenate([family.costs for family in families]), 2)

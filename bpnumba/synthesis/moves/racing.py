@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bpnumba.kernels.jit import counters, kernel
-from bpnumba.synthesis.engine.archive import LEAF, ROW_WORK, Archive, close
+from bpnumba.synthesis.engine.archive import LEAF, Archive, close
 from bpnumba.synthesis.engine.goals import Goal
 from bpnumba.synthesis.engine.heap import Store, release
 from bpnumba.synthesis.engine.lifting import cheapest_pairs
-from bpnumba.synthesis.engine.machine import execute
+from bpnumba.synthesis.engine.machine import ROW_WORK, execute
 from bpnumba.synthesis.engine.scopes import MAIN, Scope
 from bpnumba.synthesis.language.expressions import Node, call
 from bpnumba.synthesis.language.kinds import SCALARS
@@ -31,6 +31,10 @@ STEPS = 2  # or its count of steps
 STATE = 1  # bits of Bodies.depends
 PARTNER = 2
 LONGEST_CODE = 12
+MOST_SEARCHED = 300  # entries, for one that behaves as an expression does
+SMALL_STATES = np.arange(-2.0, 6)  # made-up states, beside large ones
+SMALL_SHARE = 0.4
+LARGE_STATES = (3, 1.5)  # the mean and deviation of their logarithm
 
 
 class Track(NamedTuple):
@@ -170,29 +174,25 @@ class Bodies:
         count = scope.rows.count
         made_up: dict[str, np.ndarray] = {}
         for node in changing:
-            values = rng.permutation(np.resize(np.arange(-2.0, 6) + len(made_up), count))
-            large = np.rint(rng.lognormal(3, 1.5, count))
-            made_up[node.value] = np.where(rng.random(count) < 0.4, values, large)
+            values = rng.permutation(np.resize(SMALL_STATES + len(made_up), count))
+            large = np.rint(rng.lognormal(*LARGE_STATES, count))
+            made_up[node.value] = np.where(rng.random(count) < SMALL_SHARE, values, large)
         self.goal = goal
         self.scope = scope.extended(dict.fromkeys(changing, MAIN), made_up)
         kinds = frozenset(kind for kind in goal.space.kinds if kind in (*SCALARS, *lists))
         self.archive = Archive(goal.heap, self.scope.seeds(kinds), kinds, work)
-        self.changing = [self.entry(node) for node in changing]
+        self.changing = self.entries(changing).tolist()
         self.depends = np.zeros(self.archive.size, np.int64)  # a bit for each changing variable
-        self.depends[self.changing] = 1 << np.arange(len(changing))
+        self.depends[self.changing] = 1 << np.arange(len(self.changing))
         self.codes = np.full((self.archive.size, LONGEST_CODE), NONE, np.int32)
         _flatten(self.archive.entries, self.depends, self.codes)
         goal.heap.charge(100 * self.archive.size)
 
-    def entry(self, node: Node) -> int:
-        """The entry that behaves as `node` does, or NONE."""
-        entries = self.archive.of(node.kind, most=300, constants=True)
-        same = (self.archive.values[entries] == self.scope.rows.evaluate(node)).all(axis=1)
-        return int(entries[same][0]) if same.any() else NONE
-
     def entries(self, nodes: list[Node]) -> np.ndarray:
-        """The entries that behave as some `nodes` do."""
-        return np.array([entry for entry in map(self.entry, nodes) if entry != NONE], int)
+        """The entries that behave as some `nodes` do, for those that have one."""
+        evaluate = self.scope.rows.evaluate
+        found = [self.archive.behaving_as(x.kind, evaluate(x), MOST_SEARCHED) for x in nodes]
+        return np.concatenate([np.empty(0, int), *found])
 
     def using(self, kind: str, needed: int, allowed: int) -> np.ndarray:
         """Entries of `kind` that read a `needed` variable, if any is, and only `allowed` ones."""
@@ -205,7 +205,7 @@ class Bodies:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The `most` cheapest pairs of an entry in `left` and one in `right`."""
         first, second = cheapest_pairs(self.archive.costs[left], self.archive.costs[right], most)
-        self.goal.heap.charge(200_000 + 60 * len(first))
+        self.goal.heap.charge(60 * len(first), calls=40)
         return left[first], right[second]
 
     def track(
@@ -221,7 +221,7 @@ class Bodies:
         """How many cases of `track` each of the `plans` `gives` rightly, as far as `work` goes."""
         store = self.goal.heap.store
         out = np.full(len(plans), NONE)
-        self.goal.heap.charge(100_000 + 40 * len(plans))
+        self.goal.heap.charge(40 * len(plans), calls=20)
         with self.goal.heap.limited(self.archive.longest):
             _race(store, track, plans, gives, int(store["work"] + work), out)
         return out

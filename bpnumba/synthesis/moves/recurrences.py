@@ -18,6 +18,7 @@ from bpnumba.synthesis.language.expressions import (
 )
 from bpnumba.synthesis.language.kinds import BOOL, FLOAT, INT, LISTS, NESTED, NUMBERS, is_sequence
 from bpnumba.synthesis.moves.siblings import combinations
+from bpnumba.synthesis.tolerance import CARRIED_ERROR
 
 FEWEST_STEPS = 5  # that the cases must show
 STEP_SHARE = 0.4
@@ -99,7 +100,7 @@ def _recurrent(goal: Goal, count: Node, before: np.ndarray) -> Iterator[Node]:
     starts = [(0, number(value, goal.kind)) for value in (0, 1)]
     starts.append((int(counts[first]), number(goal.target[first], goal.kind)))
     for body in goal.part(
-        goal.kind, goal.target[rows], STEP_SHARE, scope, 3 * goal.tolerance[rows]
+        goal.kind, goal.target[rows], STEP_SHARE, scope, CARRIED_ERROR * goal.tolerance[rows]
     )[:2]:
         if not {state, partner} & body.free:
             continue
@@ -151,7 +152,7 @@ def from_prefixes(goal: Goal) -> Iterator[Node]:
         if not starts and is_sequence(goal.kind):
             starts = [constant(goal.kind, goal.values[0][:0])]
         for body in goal.part(
-            goal.kind, goal.target[rows], STEP_SHARE, scope, 3 * goal.tolerance[rows]
+            goal.kind, goal.target[rows], STEP_SHARE, scope, CARRIED_ERROR * goal.tolerance[rows]
         ):
             yield from (Node("fold", goal.kind, (sequence, start, body), 0) for start in starts)
 

@@ -24,6 +24,7 @@ BEST_LENGTH = 4  # of a case that refutes a body quickly
 SHARE = 2  # of a goal's work, for all loops and reducers
 LEAST_WORK = 300_000
 WEIGHTS = {"sum": 1, "greatest": 0.3, "least": 0.1, "product": 0.05, "any": 1, "all": 1}
+EXTREME_WEIGHT = 0.7
 
 
 class Reduction(NamedTuple):
@@ -86,8 +87,8 @@ def _choices(
     yield Reduction(BOOL, Op.INDEX, 1, first, picks, others[0] if default else math.nan)
     for kind in NUMBERS:
         if not default and kind in loop.kinds:
-            yield Reduction(kind, Op.ARGMIN, 0.7, partial(extreme, "min"), picks)
-            yield Reduction(kind, Op.ARGMAX, 0.7, partial(extreme, "max"), picks)
+            yield Reduction(kind, Op.ARGMIN, EXTREME_WEIGHT, partial(extreme, "min"), picks)
+            yield Reduction(kind, Op.ARGMAX, EXTREME_WEIGHT, partial(extreme, "max"), picks)
 
 
 def reduced(goal: Goal) -> Iterator[Node]:

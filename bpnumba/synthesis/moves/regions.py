@@ -9,15 +9,16 @@ import numpy as np
 
 from bpnumba.synthesis.engine.goals import Goal
 from bpnumba.synthesis.language.expressions import Node, call, negated, number
-from bpnumba.synthesis.language.kinds import BOOL, INT, KINDS, NUMBERS, is_sequence
+from bpnumba.synthesis.language.kinds import BOOL, CHAR, INT, KINDS, NUMBERS, is_sequence
 from bpnumba.synthesis.moves.rules import BRANCH_COST, likely_terms, lists_over, term_of
 
 FEWEST_ROWS = 3  # of a region
-PEELED = 0.12  # the share of rows that a term must explain to be peeled off
+PEELED = 0.08  # the share of rows that a term must explain to be peeled off
 PEEL_SHARE = 0.3
 GUARD_SHARE = 0.5
 RARE = 0.2  # the share of rows that may be edge cases
 EDGE_SHARE = 0.15
+CLASS_SHARE = 0.4
 MOST_SKELETONS = 6
 SKELETON_SHARE = 0.8
 MOST_SPLITS = 2
@@ -38,7 +39,10 @@ def _completed(goal: Goal, answers: list[Node]) -> Iterator[Node]:
 
 
 def _is_nested(goal: Goal) -> bool:
-    return any(move in (peel, without_edge_cases, split, by_skeleton) for move in goal.trail[:-1])
+    return any(
+        move in (peel, without_edge_cases, split, by_skeleton, by_class_of_char)
+        for move in goal.trail[:-1]
+    )
 
 
 def peel(goal: Goal) -> Iterator[Node]:
@@ -103,6 +107,21 @@ def by_skeleton(goal: Goal) -> Iterator[Node]:
         yield from _completed(goal, [node for found in answers for node in found])
         if varied:
             goal.explained(1 / 2)
+
+
+def by_class_of_char(goal: Goal) -> Iterator[Node]:
+    """Solve for small letters, capitals and digits apart, where `goal` is about one char."""
+    if _is_nested(goal) or not goal.affords(CLASS_SHARE):
+        return
+    for char in goal.scope.main(CHAR)[:1]:
+        answers = []
+        for name in ("is_lower", "is_upper", "is_digit"):
+            rows = np.flatnonzero(goal.scope.rows.evaluate(call(name, char)) == 1)
+            found = _solved_on(goal, rows, CLASS_SHARE)[:1]
+            if len(rows) >= FEWEST_ROWS and not found:
+                return
+            answers += found
+        yield from _completed(goal, answers)
 
 
 def _plain_tests(goal: Goal) -> Iterator[Node]:

@@ -20,13 +20,18 @@ JOIN_COST = 2
 FIRST_TESTS = 4  # that a second test may complete, for each term
 BEAM = 4
 MOST_RULES = 13
-MOST_TERMS = 8  # by cover, and as many again by plainness
+PLAIN_TERMS = 4  # chosen for their own worth, and not for what they add
 MOST_CONSTANTS = 13
 ROW_PRICE = 0.5  # what a row that is still to be explained is thought to cost
 FREE_COST = 24  # of a list, before the target's information must pay for it
 CLASS_COST = 7  # more, for each output that recurs
 BITS_PER_COST = 4
 STATE_WORK = 120_000
+FEWEST_ROWS = 3  # that show a constant among many values, or a line
+LINE_FEATURES = 3
+BEND = 1e-3  # the relative change of slope that ends a line
+MOST_PROPOSALS = 3
+MOST_ENTRIES = 12  # among the terms
 
 
 class Term(NamedTuple):
@@ -132,22 +137,24 @@ def _constant_terms(goal: Goal) -> Iterator[Term]:
     values, counts = np.unique(goal.sampled, return_counts=True)
     common = np.argsort(-counts, kind="stable")[:MOST_CONSTANTS]
     if len(values) > MOST_CONSTANTS:
-        common = common[counts[common] > 2][:3]
+        common = common[counts[common] >= FEWEST_ROWS][:MOST_PROPOSALS]
     for value in goal.heap.decode(goal.kind, values[common]):
         yield term_of(goal, constant(goal.kind, value))
 
 
 def _line_terms(goal: Goal) -> Iterator[Term]:
     """Lines in one plain feature that several neighbouring rows lie on."""
-    for entry in goal.archive.of(*{goal.kind, INT}, most=3):
+    for entry in goal.archive.of(*{goal.kind, INT}, most=LINE_FEATURES):
         xs, rows = np.unique(goal.archive.values[entry], return_index=True)
         with np.errstate(all="ignore"):
             slopes = np.diff(goal.sampled[rows]) / np.diff(xs)
-            bends = np.abs(np.diff(slopes)) > 1e-3 * np.abs(slopes[1:])
+            bends = np.abs(np.diff(slopes)) > BEND * np.abs(slopes[1:])
         stretches = np.split(np.arange(len(slopes)), np.flatnonzero(bends) + 1)
         goal.heap.charge(STATE_WORK + 1500 * len(stretches))
-        for stretch in sorted(stretches, key=len, reverse=True)[: MOST_TERMS // 2]:
-            if len(stretch) >= 3 and (node := fitted_sum(goal, np.array([entry]), rows[stretch])):
+        for stretch in sorted(stretches, key=len, reverse=True)[:PLAIN_TERMS]:
+            if len(stretch) >= FEWEST_ROWS and (
+                node := fitted_sum(goal, np.array([entry]), rows[stretch])
+            ):
                 yield term_of(goal, node)
 
 
@@ -168,12 +175,12 @@ def likely_terms(goal: Goal, given: Sequence[Term] = ()) -> list[Term]:
     entries = entries[useful]
     rights = rights[useful]
     worth = 1 / (archive.costs[entries] + 2 * BRANCH_COST) ** 2
-    chosen = np.argsort(-rights.sum(axis=1) * worth, kind="stable")[: MOST_TERMS // 2].tolist()
+    chosen = np.argsort(-rights.sum(axis=1) * worth, kind="stable")[:PLAIN_TERMS].tolist()
     left = np.ones(rights.shape[1], bool)
     for term in terms:
         if term.right.mean() > 1 / MOST_CONSTANTS:
             left &= ~term.right
-    while len(entries) and left.any() and len(chosen) < 1.5 * MOST_TERMS:
+    while len(entries) and left.any() and len(chosen) < MOST_ENTRIES:
         gains = rights[:, left].sum(axis=1) * worth
         goal.heap.charge(STATE_WORK // 4 + 2 * rights.size)
         if not gains.any():
@@ -247,7 +254,7 @@ def lists_over(goal: Goal, terms: list[Term]) -> Iterator[Node]:
                 if cost + 2 * BRANCH_COST < limit and (rival is None or cost < rival.cost):
                     grown[left.tobytes()] = Partial(score, cost, longer, left)
         beam = sorted(grown.values(), key=lambda each: each.score)[:BEAM]
-    for _, chosen, last in sorted(finished)[:3]:
+    for _, chosen, last in sorted(finished)[:MOST_PROPOSALS]:
         node = terms[last].node()
         for term, first, second in reversed(chosen):
             test = test_node(first)

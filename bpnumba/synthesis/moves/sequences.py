@@ -29,6 +29,7 @@ from bpnumba.synthesis.language.kinds import (
 )
 from bpnumba.synthesis.moves.siblings import Part, combinations, solve_together
 from bpnumba.synthesis.moves.text import INTEGER
+from bpnumba.synthesis.tolerance import CARRIED_ERROR
 
 DEEPEST_LOOP = 2
 MOST_FIXED_ITEMS = 5
@@ -37,6 +38,10 @@ SECOND_CHOICE = 0.35  # the share of work for a sequence that is not the likelie
 NUMBERS_SHARE = 0.8
 AFFIX_SHARE = 0.4
 NOT_EMPTY = 0.4  # the share of rows to which a start or end must add something
+MOST_SOURCES = 4
+MOST_AFFIXES = 3
+AFFIX_WORK = 100  # for each entry that is tried
+SLICE_WORK = 1e5
 
 
 def _numbers_shown(goal: Goal) -> list[Node]:
@@ -60,7 +65,7 @@ def _sources(goal: Goal) -> Iterator[Node]:
     goal.heap.charge(12 * columns.size)
     alike = (goal.heap.lengths(columns) == lengths[goal.space.sample]).all(axis=1)
     nodes = [*_numbers_shown(goal), *(walk.sequence for walk in goal.space.walks)]
-    nodes += [archive.node(entry) for entry in entries[alike][:4]]
+    nodes += [archive.node(entry) for entry in entries[alike][:MOST_SOURCES]]
     found = False
     for node in dict.fromkeys(nodes):
         column = goal.scope.rows.evaluate(node)
@@ -102,7 +107,9 @@ def mapped(goal: Goal) -> Iterator[Node]:
             state = variable(bound_at(depth).state, kind)
             later = np.flatnonzero(positions(turns.lengths) > 0)
             scope = scope.take(later).extended({state: MAIN}, {state.value: items[later - 1]})
-            for body in goal.part(kind, items[later], SECOND_CHOICE, scope, 3 * tolerance[later]):
+            for body in goal.part(
+                kind, items[later], SECOND_CHOICE, scope, CARRIED_ERROR * tolerance[later]
+            ):
                 for start in [number(0, kind), number(1, kind), *goal.scope.main(kind)]:
                     yield Node("scan", goal.kind, (sequence, start, body), depth)
 
@@ -135,12 +142,12 @@ def _related(goal: Goal, op: Op, target_first: bool, row_work: float) -> np.ndar
 
 def affixed(goal: Goal) -> Iterator[Node]:
     """The target of `goal` as an entry with more after it, or before it."""
-    if goal.trail.count(affixed) > 3:
+    if goal.trail.count(affixed) > MOST_AFFIXES:
         return
     store = goal.heap.store
     choices = []
     for op in (Op.STARTS_WITH, Op.ENDS_WITH):
-        entries = _related(goal, op, True, 100)
+        entries = _related(goal, op, True, AFFIX_WORK)
         lengths = goal.heap.lengths(goal.archive.values[entries])
         worth = np.sqrt(lengths.mean(axis=1)) / goal.archive.costs[entries] ** 2
         worth[(lengths > 0).mean(axis=1) < NOT_EMPTY] = 0
@@ -166,15 +173,17 @@ def sliced(goal: Goal) -> Iterator[Node]:
     """The target of `goal` as a stretch of an entry, with goals for its ends."""
     store = goal.heap.store
     lengths = goal.heap.lengths(goal.target).astype(float)
-    for entry in _related(goal, Op.HAS_TEXT, False, 1e5)[:1]:
+    for entry in _related(goal, Op.HAS_TEXT, False, SLICE_WORK)[:1]:
         node = goal.archive.node(entry)
         column = goal.scope.rows.evaluate(node)
         if (apply(store, Op.STARTS_WITH, column, goal.target) == 1).all():
-            for stop in goal.part(INT, lengths, AFFIX_SHARE):
+            for stop in goal.part(INT, lengths):
                 yield call("take", node, stop)
+            goal.explained(AFFIX_SHARE)
         elif (apply(store, Op.ENDS_WITH, column, goal.target) == 1).all():
-            for start in goal.part(INT, goal.heap.lengths(column) - lengths, AFFIX_SHARE):
+            for start in goal.part(INT, goal.heap.lengths(column) - lengths):
                 yield call("drop", node, start)
+            goal.explained(AFFIX_SHARE)
         else:
             # Only where the target occurs once is it known where it starts.
             rows = np.flatnonzero(apply(store, Op.COUNT_TEXT, column, goal.target) == 1)

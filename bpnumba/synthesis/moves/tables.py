@@ -33,6 +33,13 @@ GUARD_SYMBOLS = 16  # with more, a table for each side of a test is too much to 
 MOST_STATES = 5
 AUTOMATON_SYMBOLS = 6
 STEP_WORK = 120  # of an automaton reading one symbol
+DEFAULT_SHARE = 1 / 3  # of a table, that its commonest result must fill to be the default
+REPEATED = 0.8  # a key has fewer values than this share of the sampled rows
+SPARE_ROWS = 10
+ROUNDING = 1e-6
+SOLVER_STEPS = 50  # for each symbol
+GUARD_SHARE = 0.01
+GUARD_WORK = 1e4
 
 
 def table(key: Node, kind: Kind, results: dict[Any, Any]) -> Node:
@@ -42,7 +49,7 @@ def table(key: Node, kind: Kind, results: dict[Any, Any]) -> Node:
     """
     usual, count = Counter(map(repr, results.values())).most_common(1)[0]
     pairs = [(entry, constant(kind, results[entry]).value) for entry in sorted(results)]
-    if count < max(len(results) / 3, 2):
+    if count < max(DEFAULT_SHARE * len(results), 2):
         return Node("lookup", kind, (key,), tuple(pairs))
     default = next(constant(kind, each) for each in results.values() if repr(each) == usual)
     pairs = [(entry, result) for entry, result in pairs if result != default.value]
@@ -69,10 +76,10 @@ def lookup(goal: Goal) -> Iterator[Node]:
     order = np.argsort(columns, axis=1)
     same_key = np.diff(np.take_along_axis(columns, order, axis=1), axis=1) == 0
     same_target = np.diff(goal.sampled[order], axis=1) == 0
-    goal.heap.charge(150_000 + 30 * columns.size)
+    goal.heap.charge(30 * columns.size, calls=30)
     sizes = columns.shape[1] - same_key.sum(axis=1)
     sound = (same_target | ~same_key).all(axis=1) & ~np.isnan(columns).any(axis=1)
-    likely = np.flatnonzero(sound & (sizes < columns.shape[1] * 0.8))
+    likely = np.flatnonzero(sound & (sizes < columns.shape[1] * REPEATED))
     likely = likely[np.argsort((archive.costs[entries] + sizes / 2)[likely], kind="stable")]
     for entry in entries[likely[:MOST_TABLES]]:
         key = archive.node(entry)
@@ -90,17 +97,17 @@ def _weights(goal: Goal, owners: np.ndarray, symbols: np.ndarray, count: int) ->
     """Whole weights, one for each symbol, that add up to the target in every row."""
     rows = len(goal.target)
     counts = np.bincount(owners * count + symbols, minlength=rows * count).reshape(rows, count)
-    counts = counts[: 2 * count + 20].astype(float)
+    counts = counts[: 2 * (count + SPARE_ROWS)].astype(float)
     target = goal.target[: len(counts)]
-    goal.heap.charge(200_000 + 2 * counts.size * count)
-    if len(counts) > count + 5:
+    goal.heap.charge(2 * counts.size * count, calls=40)
+    if len(counts) > count + SPARE_ROWS / 2:
         weights = np.linalg.lstsq(counts, target)[0]
-        if np.abs(counts @ weights - target).max() > 1e-6:
+        if np.abs(counts @ weights - target).max() > ROUNDING:
             return None
-        if np.abs(weights - np.rint(weights)).max() < 1e-6:
+        if np.abs(weights - np.rint(weights)).max() < ROUNDING:
             return np.rint(weights)
     # Too few rows to fix every weight: most are likely to be zero, and none negative.
-    weights = np.rint(nnls(counts, target, maxiter=50 * count)[0])
+    weights = np.rint(nnls(counts, target, maxiter=SOLVER_STEPS * count)[0])
     exact = np.array_equal(counts @ weights, target)
     return weights if exact and ROWS_PER_ENTRY * np.count_nonzero(weights) < rows else None
 
@@ -113,7 +120,10 @@ def _summed(goal: Goal, loop: Loop) -> Iterator[Node]:
     keys = [loop.item]
     if loop.item.kind == CHAR:
         keys.insert(0, call("lower", loop.item))
-    guards = [loop.bodies.node(entry) for entry in loop.varying(BOOL, 0.01)[: goal.affordable(1e4)]]
+    guards = [
+        loop.bodies.node(entry)
+        for entry in loop.varying(BOOL, GUARD_SHARE)[: goal.affordable(GUARD_WORK)]
+    ]
     for key in keys:
         column = turns.rows.evaluate(key)
         values, symbols = np.unique(column, return_inverse=True)

@@ -21,9 +21,12 @@ INTEGER = re.compile(r"-?[0-9]{1,15}")
 DECIMAL = re.compile(r"-?[0-9]{1,15}\.[0-9]+")
 STYLES = {"b": 2, "d": 10, ",": 10, "x": 16, "X": 16}  # of printed integers, with their bases
 RECURRING = 4  # chars of a shared start that are looked for further on
+FEWEST_DIGITS = {2: 2, 16: 1}  # up to which texts only look like numbers in these bases
 CHAR_WORK = 30
 CLEAR = 0.2  # the share of work that is left to other moves by a clear structure
 LIKELY = 0.6
+IRREGULAR = 0.25  # the share of texts that may have an empty piece
+FEW_CHARS = 4  # for so few, rules are plainer than codes
 
 
 def _shared(texts: list[str]) -> Iterator[str]:
@@ -49,8 +52,10 @@ def _is_inside_words(stretch: str, texts: list[str]) -> bool:
 def fields_of(texts: list[str]) -> list[list[str] | str] | None:
     """Constant texts and columns of variable ones that make up `texts`, if there is a template."""
     prefix = re.sub(r"[-0-9.]*[0-9]\.?\Z", "", commonprefix(texts))
+    recurring = None
     if len(prefix) > RECURRING and len({text.count(prefix[:RECURRING]) for text in texts}) > 1:
-        prefix = ""  # it starts each of some lines, and not only the first
+        recurring = prefix  # it starts each of some lines, and not only the first
+        prefix = ""
     suffix = commonprefix([text[len(prefix) :][::-1] for text in texts])[::-1]
     suffix = re.sub(r"\A\.?[0-9][0-9.]*", "", suffix)
     if prefix or suffix:
@@ -59,7 +64,7 @@ def fields_of(texts: list[str]) -> list[list[str] | str] | None:
         return None
     for stretch in _shared(texts):
         stretch = stretch.strip("0123456789")
-        is_chance = not stretch or _is_inside_words(stretch, texts)
+        is_chance = stretch in ("", recurring) or _is_inside_words(stretch, texts)
         if not is_chance and len({text.count(stretch) for text in texts}) == 1:
             columns = zip(*(text.split(stretch) for text in texts))
             return [field for column in columns for field in (stretch, list(column))][1:]
@@ -97,9 +102,9 @@ def separated(goal: Goal) -> Iterator[Node]:
     likely = [mark for mark, count in marks.most_common(2) if count > MARK_SHARE * len(whole)]
     for mark in dict.fromkeys(["\n", *likely]):
         holders = [text for text in texts if mark in text]
-        regular = (
-            sum(text.startswith(mark) or 2 * mark in text for text in holders) <= len(holders) / 4
-        )
+        regular = sum(
+            text.startswith(mark) or 2 * mark in text for text in holders
+        ) <= IRREGULAR * len(holders)
         if len(holders) >= SEPARATED * len(texts) and regular:
             lists: list[list[str]] = [text.split(mark) if text else [] for text in texts]
             for pieces in goal.part(list_of(TEXT), goal.heap.encode(list_of(TEXT), lists)):
@@ -130,7 +135,7 @@ def _integers(texts: list[str]) -> tuple[str, list[int]] | None:
     """The format that prints these texts from integers, if one does, and those integers."""
     longest = max(map(len, texts))
     for letter, base in STYLES.items():
-        if base == 2 and longest <= 2:
+        if base != 10 and longest <= FEWEST_DIGITS[base]:
             continue
         try:
             values = [int(text.replace(",", ""), base) for text in texts]
@@ -156,6 +161,6 @@ def _floats(goal: Goal, texts: list[str]) -> Iterator[Node]:
 
 def char_code(goal: Goal) -> Iterator[Node]:
     """The char that `goal` wants, from its code."""
-    if len(np.unique(goal.target)) > 4:
-        for code in goal.part(INT, goal.target, 0.6):
+    if len(np.unique(goal.target)) > FEW_CHARS:
+        for code in goal.part(INT, goal.target, LIKELY):
             yield call("chr", code)
