@@ -28,6 +28,7 @@ from .publish import SEED, publish, table
 
 PARITIES = ["parity5+5", "gated parity"]
 RARE_ROWS = 2000
+CLASS_WEIGHTS = (None, "auto", "balanced")
 WITHOUT = {
     "rules": {"rules": False},
     "scores": {"scores": False},
@@ -82,11 +83,13 @@ def change_rows(tables, effort, whole):
             yield change_row("the same, on the tables that hold no parity", others)
 
 
-def rare_row(name, seeds, effort):
+def rare_row(name, class_weight, seeds, effort):
     results = []
     for seed in seeds:
         x, unseen_x, y, unseen_y = rare(name, RARE_ROWS, seed)
-        fitted = BPClassifier(random_state=seed, settings={"effort": effort}).fit(x, y)
+        settings = {"effort": effort}
+        fitted = BPClassifier(random_state=seed, settings=settings, class_weight=class_weight)
+        fitted.fit(x, y)
         flagged = fitted.predict(unseen_x)
         chances = fitted.predict_proba(unseen_x)[:, 1]
         risks = RISKS[name](unseen_x.T).astype(float)
@@ -99,7 +102,16 @@ def rare_row(name, seeds, effort):
                 fitted.size_,
             ]
         )
-    return [name, *np.mean(results, axis=0)]
+    return [name, class_weight, *np.mean(results, axis=0)]
+
+
+def rare_section(seeds, effort):
+    measures = ["recall", "flagged", "AUC", "true AUC", "log loss", "true log loss", "nodes"]
+    rows = [rare_row(name, weight, seeds, effort) for name in RISKS for weight in CLASS_WEIGHTS]
+    return (
+        f'`BPClassifier` on {RARE_ROWS:,} rows, of which about 2% are positive. "True" is what the '
+        "risk that made the labels achieves.\n\n" + table(["risk", "class weight", *measures], rows)
+    )
 
 
 def with_scipy(method, design, factors):
@@ -185,12 +197,7 @@ def main():
         "## The whole search",
         table(["table", "accuracy", "nodes"], by_table(whole).itertuples()),
         "## Rare positives",
-        f"`BPClassifier` at its defaults but for the effort, on {RARE_ROWS:,} rows of which about "
-        '2% are positive. "True" is what the risk that made the labels achieves.',
-        table(
-            ["risk", "recall", "flagged", "AUC", "true AUC", "log loss", "true log loss", "nodes"],
-            [rare_row(name, seeds, options.effort) for name in RISKS],
-        ),
+        rare_section(seeds, options.effort),
         "## Newton's method beside SciPy",
         "Forward selection refits from the last fit's factors. This is the CPU time of "
         "`scipy.optimize.minimize` on such fits of the bundled tables, as a multiple of ours.",

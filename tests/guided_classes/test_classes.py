@@ -205,7 +205,10 @@ def trend(x):
 def test_rare_positives_are_flagged_and_ranked_with_true_probabilities(risk_of, rows):
     """The bounds are far from what any seed gives: the first greedy models meet them."""
     x, y, risk = rare_positives(risk_of, rows)
-    fitted = bpnumba.BPClassifier(random_state=0, settings={"effort": 0.15}).fit(x, y)
+    fitted = bpnumba.BPClassifier(
+        random_state=0, settings={"effort": 0.15}, class_weight="balanced"
+    )
+    fitted.fit(x, y)
     chances = fitted.predict_proba(x)[:, 1]
     assert fitted.predict(x)[y].mean() > 0.6
     assert roc_auc_score(y, chances) > roc_auc_score(y, risk) - 0.06
