@@ -4,6 +4,7 @@ With `--timed` it adds the comparison at equal time, which needs a quiet machine
 """
 
 import sys
+from functools import partial
 from statistics import fmean, median
 
 import numpy as np
@@ -12,11 +13,13 @@ from scipy import stats
 import bpnumba
 from bpnumba.experiments.benchmarks import GROUPS, benchmark
 
-from .publish import SEED, publish, table
+from .publish import HERE, SEED, publish, table
 
+STORE = HERE.parent / "results" / "open_ends"  # so that the script resumes
+run = partial(bpnumba.run, seed=SEED, out=STORE)
 RUNS = 10  # of BPGP+ and of what stands in for its model
-FEWER_RUNS = 4  # of every other row
-TIMED_RUNS = 3
+FEWER_RUNS = 3  # of every other row
+TIMED_RUNS = 2
 SECONDS = 0.15
 DOMAINS = ("boolean,categorical", "regression")
 LABELLED_POINTS = 8
@@ -62,7 +65,7 @@ def stratified_p(ours, theirs):
 
 def at_equal_evaluations():
     results = {
-        name: [bpnumba.run(domain, config, runs, seed=SEED, **changes) for domain in DOMAINS]
+        name: [run(domain, config, runs, **changes) for domain in DOMAINS]
         for name, (config, changes, runs) in VARIANTS.items()
     }
     rows = []
@@ -87,10 +90,8 @@ def at_equal_time():
     rows = []
     for name in TIMED:
         config, changes, _ = VARIANTS[name]
-        options = {"seed": SEED, "max_time": SECONDS, **changes}
-        rows.append(
-            [name, *(solved(bpnumba.run(d, config, TIMED_RUNS, **options)) for d in DOMAINS)]
-        )
+        options = {"max_time": SECONDS, **changes}
+        rows.append([name, *(solved(run(d, config, TIMED_RUNS, **options)) for d in DOMAINS)])
     return [
         f"## At {SECONDS} seconds",
         table(["configuration", "18 discrete", "17 regression"], rows),
@@ -119,12 +120,9 @@ def with_few_labels(timed):
     for group in ("boolean", "regression"):
         problems = [few_labels(name, rng) for name in GROUPS[group]]
         for limit in (None, SECONDS)[: 1 + timed]:
-            options = {"seed": SEED, "max_time": limit}
+            options = {"max_time": limit}
             plain, helped = (
-                [
-                    r["test_error"]
-                    for r in bpnumba.run(problems, "GP2", FEWER_RUNS, **options, **own)
-                ]
+                [r["test_error"] for r in run(problems, "GP2", FEWER_RUNS, **options, **own)]
                 for own in ({}, {"objectives": "fs+drift"})
             )
             better = fmean(np.less(helped, plain))

@@ -3,15 +3,16 @@
 No program is run for it: a part's column and that of the subtree that it would replace are known.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from bpnumba.bpgp.archive import draw
 from bpnumba.bpgp.evaluation import Tests
-from bpnumba.bpgp.node_store import NodeStore
+from bpnumba.bpgp.node_store import NodeStore, root
 from bpnumba.kernels.arithmetic import Arithmetic, Row
 from bpnumba.kernels.interpret import Algebra
 from bpnumba.kernels.jit import by_class, kernel, popcount
-from bpnumba.kernels.rng import Rng
+from bpnumba.kernels.rng import Rng, below
 
 
 @kernel(inline=True)
@@ -41,32 +42,36 @@ def _projection(
 _alignment = by_class({Algebra: _overlap, Arithmetic: _projection})
 
 
+class Gap(NamedTuple):
+    """Where a part is wanted."""
+
+    parent: int
+    place: int  # of the subtree that the part replaces, or else joins
+    joins: bool
+    depth: int  # the greatest that the part may have
+
+
 @kernel
 def aimed(
-    store: NodeStore,
-    tests: Tests,
-    rng: Rng,
-    entries: np.ndarray,
-    greatest: float,
-    parent: int,
-    place: int,
-    joins: bool,
-    draws: int,
+    store: NodeStore, tests: Tests, rng: Rng, entries: np.ndarray, gap: Gap, count: int
 ) -> int:
-    """Of some `draws` from the archive's `entries`, the part that best suits a `place`.
+    """Of `count` of the archive's `entries` in a row, the part that best suits a `gap`.
 
-    That is the part whose change there falls most on the tests that the `parent` gets wrong.
-    `greatest` bounds the utilities, and `joins` says that the subtree at the place will stay.
+    That is the part whose change falls most on the `tests` that the parent gets wrong.
     """
-    output = store.trace[store.code[parent]]
-    old = store.trace[store.code[place]]
-    best = entries[draw(entries, greatest, rng)].program
+    output = store.trace[store.code[gap.parent]]
+    old = store.trace[store.code[gap.place]]
+    target = tests.target[0]
+    entry = below(rng, len(entries))
+    best = entries[entry].program
     record = 0.0
-    for _ in range(draws):
-        part = entries[draw(entries, greatest, rng)].program
-        new = store.trace[store.code[part]]
-        alignment = _alignment(tests.machine, output, tests.target[0], old, new, joins)
-        if alignment > record:
-            best = part
-            record = alignment
+    for _ in range(min(count, len(entries))):
+        part = entries[entry].program
+        entry = entry + 1 if entry + 1 < len(entries) else 0
+        if root(store, part).depth <= gap.depth:
+            new = store.trace[store.code[part]]
+            alignment = _alignment(tests.machine, output, target, old, new, gap.joins)
+            if alignment > record:
+                best = part
+                record = alignment
     return int(best)

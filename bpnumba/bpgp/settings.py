@@ -72,7 +72,7 @@ class TreeSettings(Settings):
         0.0, "share of planted parts that join a subtree and keep it", (0.0, 1.0), quiet=True
     )
     aim: int = setting(
-        0, "draw this many parts, and plant the one that meets the errors", (0, 1000), quiet=True
+        0, "compare this many parts, and plant the one that suits the errors", (0, 1000), quiet=True
     )
     formula_depth: int = setting(100, "regression: a tighter max_depth", (1, 100), quiet=True)
     constants: float = setting(

@@ -86,7 +86,7 @@ def _stub(what: str, function: Function, result: Any) -> Any:
 
 def _cause(error: Exception) -> str:
     lines = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).splitlines()
-    telling = (line for line in lines if line and not line.startswith("Failed in"))
+    telling = (line for line in lines if line and not line.startswith(("Failed in", "-")))
     return next(telling, "")[:CAUSE_LENGTH]
 
 
@@ -108,7 +108,8 @@ def compilable(function: Any, made: dict[Any, Any] | None = None) -> Any:
     if not isinstance(function, FunctionType) or _known_to_numba(function):
         return function
     if function not in made:
-        scope = dict(function.__globals__)
+        # Loading cached code imports its module by name, which must not run a user's script.
+        scope = function.__globals__ | {"__name__": __name__}
         cells = tuple(CellType() for _ in function.__closure__ or ())
         twin = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
         made[function] = kernel(_renamed(twin, identity(function)), allocates=True)

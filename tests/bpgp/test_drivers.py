@@ -35,7 +35,7 @@ def in_python(function):
     return wrapper
 
 
-@pytest.mark.parametrize("config", ["GP1", "BPGP4A"])
+@pytest.mark.parametrize("config", ["GP1", "BPGP4A", "BPGPX"])
 def test_an_own_instruction_is_run_as_itself_even_under_one_of_our_names(config):
     sqrt = bpnumba.instruction("sqrt", lambda a: a / (1 + abs(a)))
     y = X[:, 0] / (1 + abs(X[:, 0]))

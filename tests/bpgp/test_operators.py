@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bpnumba.bpgp.aiming import aimed
+from bpnumba.bpgp.aiming import Gap, aimed
 from bpnumba.bpgp.archive import draw, new_archive, offer, refill, utility
 from bpnumba.bpgp.behavior import fingerprint_rows
 from bpnumba.bpgp.evaluation import arrange, evaluate
@@ -92,7 +92,7 @@ def test_aiming_prefers_the_part_that_meets_the_errors(name, parent, right):
     first, *parts = individuals["program"].tolist()
     entries = new_archive(3, 0, True).entries
     entries["program"], entries["utility"] = parts, 1
-    assert aimed(store, tests, seeded(0), entries, 1.0, first, first, True, 100) == parts[1]
+    assert aimed(store, tests, seeded(0), entries, Gap(first, first, True, 17), 3) == parts[1]
 
 
 def test_the_selector_is_uniform_over_depths_then_over_nodes():

@@ -76,3 +76,18 @@ def test_only_our_own_long_unused_files_are_pruned(launch, tmp_path):
         os.utime(path, (0, 0))
     said(launch())
     assert [path.exists() for path in (stale, recent, foreign)] == [False, True, True]
+
+
+def test_a_cached_instruction_runs_no_other_script(tmp_path):
+    script = """import bpnumba
+from bpnumba.kernels.arithmetic import _values_routine
+print(__name__)
+def go():
+    _values_routine(bpnumba.instruction("odd", lambda a: a / (4.25 + abs(a))))
+"""
+    options = {"cwd": tmp_path, "env": ENVIRONMENT | {"NUMBA_CACHE_DIR": str(tmp_path)}}
+    for name in ("first", "second"):
+        (tmp_path / f"{name}.py").write_text(script)
+        command = [sys.executable, "-c", f"import {name}; {name}.go()"]
+        assert subprocess.check_output(command, text=True, **options).split() == [name]
+        assert len(list((tmp_path / "bpnumba").iterdir())) == 1
