@@ -37,8 +37,8 @@ PUSH = {
 _BPGP_PLUS = TreeSettings(
     selection="behavioral_lexicase",
     rescue=True,
-    insertion=0.35,
-    aim=200,
+    insertion=0.5,
+    aim=100,
     archive=500,
     formula_depth=9,
 )

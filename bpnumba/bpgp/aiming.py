@@ -5,10 +5,9 @@ No program is run for it: a part's column and that of the subtree that it would 
 
 from typing import NamedTuple
 
-import numpy as np
-
+from bpnumba.bpgp.archive import Archive
 from bpnumba.bpgp.evaluation import Tests
-from bpnumba.bpgp.node_store import NodeStore, root
+from bpnumba.bpgp.node_store import NodeStore
 from bpnumba.kernels.arithmetic import Arithmetic, Row
 from bpnumba.kernels.interpret import Algebra
 from bpnumba.kernels.jit import by_class, kernel, popcount
@@ -48,30 +47,25 @@ class Gap(NamedTuple):
     parent: int
     place: int  # of the subtree that the part replaces, or else joins
     joins: bool
-    depth: int  # the greatest that the part may have
 
 
 @kernel
-def aimed(
-    store: NodeStore, tests: Tests, rng: Rng, entries: np.ndarray, gap: Gap, count: int
-) -> int:
-    """Of `count` of the archive's `entries` in a row, the part that best suits a `gap`.
+def aimed(store: NodeStore, tests: Tests, rng: Rng, archive: Archive, gap: Gap, count: int) -> int:
+    """Of `count` of the `archive`'s drawn parts in a row, the part that best suits a `gap`.
 
     That is the part whose change falls most on the `tests` that the parent gets wrong.
     """
     output = store.trace[store.code[gap.parent]]
     old = store.trace[store.code[gap.place]]
     target = tests.target[0]
-    entry = below(rng, len(entries))
-    best = entries[entry].program
+    first = below(rng, len(archive.drawn) - count + 1)
+    best = archive.entries[archive.drawn[first]].program
     record = 0.0
-    for _ in range(min(count, len(entries))):
-        part = entries[entry].program
-        entry = entry + 1 if entry + 1 < len(entries) else 0
-        if root(store, part).depth <= gap.depth:
-            new = store.trace[store.code[part]]
-            alignment = _alignment(tests.machine, output, target, old, new, gap.joins)
-            if alignment > record:
-                best = part
-                record = alignment
+    for entry in archive.drawn[first : first + count]:
+        part = archive.entries[entry].program
+        new = store.trace[store.code[part]]
+        alignment = _alignment(tests.machine, output, target, old, new, gap.joins)
+        if alignment > record:
+            best = part
+            record = alignment
     return int(best)

@@ -22,15 +22,17 @@ class Archive(NamedTuple):
     cursor: Any
     capacity: int
     terminals: bool  # whether a lone variable is archived
+    drawn: np.ndarray  # entries, drawn by utility once a generation for all children to aim with
     # Workspace.
     behaviors: np.ndarray  # [entry]
     slots: np.ndarray
 
 
-def new_archive(capacity: int, candidates: int, terminals: bool) -> Archive:
+def new_archive(capacity: int, candidates: int, terminals: bool, draws: int = 0) -> Archive:
     """An archive of some `capacity`, which takes `terminals` or does not.
 
-    `candidates` bounds the subprograms that are offered between two calls of `refill`.
+    `candidates` bounds the subprograms that are offered between two calls of `refill`, and each
+    of those makes so many `draws`.
     """
     room = capacity + candidates
     return Archive(
@@ -38,6 +40,7 @@ def new_archive(capacity: int, candidates: int, terminals: bool) -> Archive:
         cursor=record(counters("filled")),
         capacity=capacity,
         terminals=terminals,
+        drawn=np.zeros(draws, np.int64),
         behaviors=np.empty(room, np.uint64),
         slots=slots_for(room),
     )
@@ -80,10 +83,13 @@ def refill(archive: Archive, store: NodeStore, rng: Rng) -> None:
         kept.utility = max(kept.utility, worth)
 
     archive.cursor.filled = min(distinct, archive.capacity)
+    greatest = greatest_utility(entries[:distinct])
     if distinct > archive.capacity:
-        greatest = greatest_utility(entries[:distinct])
         for i in range(archive.capacity):
             _swap(entries[i], entries[i + draw(entries[i:distinct], greatest, rng)])
+    if distinct:
+        for i in range(len(archive.drawn)):
+            archive.drawn[i] = draw(entries[: archive.cursor.filled], greatest, rng)
 
 
 @kernel(inline=True)

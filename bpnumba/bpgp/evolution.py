@@ -30,6 +30,7 @@ from bpnumba.progress import Candidate, Front
 NODES_PER_INDIVIDUAL = 48  # at first; the store grows as it must
 FIRST_COLUMNS = 256  # of the trace table, likewise
 RANDOM_CONSTANTS = 100  # that a run draws, for its leaves to choose from
+DRAWS_PER_AIM = 8  # so that children aim with different parts
 CONSTANT_DIGITS = 3
 PAUSE = 0.03  # seconds between two returns to Python
 MARGIN = 1e-14  # by which a child must beat the best of the run
@@ -90,7 +91,9 @@ class Evolution:
         most_useful = len(arrangement.sample) if settings.models else 0
         candidates = size * most_useful + (MAX_POOL if settings.harvest_function else 0)
         archived = settings.archive if settings.archives else 0
-        archive = new_archive(archived, candidates, settings.archive_terminals)
+        archive = new_archive(
+            archived, candidates, settings.archive_terminals, DRAWS_PER_AIM * settings.aim
+        )
         ranking = population.ranking
         window = new_window(
             problem, arrangement, self.constants, settings.downsample, ranking.objectives, rng

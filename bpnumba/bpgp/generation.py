@@ -161,8 +161,8 @@ def _breed(run: Run, entries: np.ndarray, greatest: float) -> int:
         site = select_node(store, breeder.path, rng, parent)
         joins = rules.insertion > 0 and uniform(rng) <= rules.insertion
         if rules.aim and rules.mutation + rules.crossover < chance and len(entries):
-            gap = Gap(parent, site.place, joins, breeder.max_depth - site.depth - joins)
-            part = aimed(store, run.tests, rng, entries, gap, rules.aim)
+            gap = Gap(parent, site.place, joins)
+            part = aimed(store, run.tests, rng, run.archive, gap, rules.aim)
         if joins:
             part = join(store, breeder, rng, site.place, part)
         child = plant(store, breeder, parent, site, part, rules.redraw_seen)

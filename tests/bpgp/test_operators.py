@@ -90,9 +90,9 @@ def test_aiming_prefers_the_part_that_meets_the_errors(name, parent, right):
     individuals["program"] = [link(store, problem.parse(t).code, breeder.stack) for t in texts]
     evaluate(store, tests, individuals, np.arange(len(texts)))
     first, *parts = individuals["program"].tolist()
-    entries = new_archive(3, 0, True).entries
-    entries["program"], entries["utility"] = parts, 1
-    assert aimed(store, tests, seeded(0), entries, Gap(first, first, True, 17), 3) == parts[1]
+    archive = new_archive(3, 0, True, draws=3)
+    archive.entries["program"], archive.drawn[:] = parts, range(3)
+    assert aimed(store, tests, seeded(0), archive, Gap(first, first, True), 3) == parts[1]
 
 
 def test_the_selector_is_uniform_over_depths_then_over_nodes():
