@@ -23,6 +23,7 @@ from .publish import HERE, SEED, publish, table
 STATED = 250  # generations, in the paper
 LONGEST = 4 * STATED
 TABULATED = (STATED, 2 * STATED, LONGEST)
+DRAWN_EVERY = 10  # generations, which keeps the figure's file small
 RUNS = dict.fromkeys(PAPER, 10) | {"GP1L": 5}  # whose generations cost ten times as much
 GROUPS = ("boolean", "categorical", "regression")
 READINGS = {True: "with our departures", False: "with departures=false"}
@@ -81,7 +82,8 @@ def draw(cells: dict[bool, dict[str, list[Cell]]]) -> bytes:
             for place, config in enumerate(PAPER):
                 found = result(cells[departures][config], (group,))
                 style = plots.line_style(place)
-                plots.add_curve(axes, found.curve, config, **style)
+                thinned = Curve(*(values[::DRAWN_EVERY] for values in found.curve))
+                plots.add_curve(axes, thinned, config, **style)
                 axes.plot(
                     STATED, found.in_paper, "D", color=style["color"], markeredgecolor="black"
                 )
