@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use, so that the command line starts without Numba or scikit-learn.
 _HOMES = {
@@ -22,6 +22,11 @@ _HOMES = {
     "NoProgramFits": "fitting.cases",
     "push_problem": "push.tasks",
 }
+__all__ = list(_HOMES)
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> Any:

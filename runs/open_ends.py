@@ -33,10 +33,12 @@ def every_column(size):
 
 
 NO_MODEL = {"objectives": "fs", "selection": "lexicase", "harvest": every_column}
+NO_TRACE = {"objectives": "fs", "selection": "lexicase", "crossover": 0.9}
 # Each: a configuration, its changes, and its runs.
 VARIANTS = {
     "`BPGP+`": ("BPGP+", {}, RUNS),
-    "... with no trace model: any column may be archived": ("BPGP+", NO_MODEL, RUNS),
+    "... with no trace model: aiming at any column of the traces": ("BPGP+", NO_MODEL, RUNS),
+    "... with no use of traces: crossover in place of the archive": ("BPGP+", NO_TRACE, RUNS),
     "... `selection=lexicase`": ("BPGP+", {"selection": "lexicase"}, FEWER_RUNS),
     "... `aim=0`": ("BPGP+", {"aim": 0}, FEWER_RUNS),
     "... `insertion=0`": ("BPGP+", {"insertion": 0}, FEWER_RUNS),
@@ -72,17 +74,17 @@ def at_equal_evaluations():
     for name, (discrete, regression) in results.items():
         size = median(record["size"] for record in discrete)
         rows.append([name, solved(discrete), size, solved(regression)])
-    whole, without = list(results.values())[:2]
-    discrete_p, regression_p = map(stratified_p, whole, without)
+    whole = results["`BPGP+`"]
+    tests = [[name, *map(stratified_p, whole, results[name])] for name in list(results)[1:3]]
     unsolved = [record["problem"] for record in whole[0] if not record["solved"]]
     failures = ", ".join(f"{name} ({unsolved.count(name)})" for name in dict.fromkeys(unsolved))
     return [
         "## At 25,100 evaluations",
         f"Runs solved, on seeds from {SEED:,}.",
         table(["configuration", "18 discrete", "their median size", "17 regression"], rows),
-        f"The discrete runs that `BPGP+` fails: {failures or 'none'}. That it solves more with its "
-        f"trace model than without has p = {discrete_p:.2g} on the discrete problems and "
-        f"{regression_p:.2g} on regression, by an exact permutation test within problems.",
+        f"The discrete runs that `BPGP+` fails: {failures or 'none'}. Whether it solves more "
+        "than each of these, by an exact one-sided permutation test within problems:",
+        table(["`BPGP+`", "p, discrete", "p, regression"], tests),
     ]
 
 

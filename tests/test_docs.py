@@ -7,6 +7,8 @@ import sys
 import pytest
 from shell import ENVIRONMENT, ROOT
 
+import bpnumba
+
 BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -41,3 +43,15 @@ def test_the_examples_run(page, tmp_path):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http|#)([^)#\s]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_interface_page_lists_every_public_name_and_each_has_a_docstring():
+    page = (ROOT / "docs" / "python.md").read_text()
+    for name in bpnumba.__all__:
+        assert re.search(rf"`{name}\b", page), name
+        assert getattr(bpnumba, name).__doc__
+
+
+def test_the_tutorial_has_under_forty_lines():
+    tutorial = BLOCK.search((ROOT / "docs" / "own-work.md").read_text())[2]
+    assert "bpnumba report" in tutorial and len(tutorial.splitlines()) < 40
