@@ -138,7 +138,6 @@ def in_normal_form(program):
     return Writer(INSTRUCTIONS).program(read(program))
 
 
-@np.errstate(all="ignore")
 def draw(law, rows, rng, stretch=1):
     """Inputs and values where a formula is finite, with each range stretched upwards."""
     formula, ranges = law
@@ -151,7 +150,8 @@ def draw(law, rows, rng, stretch=1):
         if "int" in kinds:
             column = np.floor(column)
         columns[name] = column * rng.choice([-1, 1], len(column)) if "pos_neg" in kinds else column
-    values = eval(formula, NAMES | columns)
+    with np.errstate(all="ignore"):
+        values = eval(formula, NAMES | columns)
     kept = np.flatnonzero(np.isfinite(values))[:rows]
     return np.array([column[kept] for column in columns.values()]), values[kept]
 
@@ -161,14 +161,14 @@ def laws(folder, name):
         return {row["name"]: (row["formula"], row["ranges"]) for row in csv.DictReader(file)}
 
 
-@np.errstate(all="ignore")
 def has_form(program, inputs, target):
     """Whether other constants make a program exact on clean rows, with none of them to spare."""
     rows = Rows(inputs, target, 1 / (np.abs(target) + np.median(np.abs(target)) + 1e-300))
 
     def is_exact(program):
-        errors = (outputs(program, inputs) - target) * rows.weights
-        return bool(np.sqrt(np.mean(errors**2)) < EXACT)
+        with np.errstate(all="ignore"):
+            errors = (outputs(program, inputs) - target) * rows.weights
+            return bool(np.sqrt(np.mean(errors**2)) < EXACT)
 
     free = parameters(program, loose=True)
     if not is_exact(program):
@@ -243,9 +243,9 @@ def suites(folder):
     }
 
 
-@np.errstate(all="ignore")
 def attempt(make, seed, system, settings):
     """A task's name, and whether a system finds its law."""
+    np.seterr(all="ignore")
     task = make(seed)
     problem = task.problem
     if system == "BPGPX":
