@@ -212,7 +212,7 @@ def parts(arguments):
     publish(
         "synthesis_parts",
         "What each part of the search for programs is worth",
-        f"{method} [The main page](synthesis.md) says what counts as solved.",
+        f"{method} Solved means that the export is right on every case.",
         table(["search", "PSB1", "PSB2"], rows),
     )
 
