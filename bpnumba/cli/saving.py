@@ -17,7 +17,10 @@ MODEL_FILE = FileKind("a model", rb'\s*\{(?=.*"format"\s*:\s*\d)(?=.*"kind"\s*:)
 
 
 class Storable(Protocol):
-    def to_json(self) -> str: ...
+    """A model of any kind."""
+
+    def to_json(self) -> str:
+        """The text of its file."""
 
 
 def say(note: str) -> None:

@@ -109,7 +109,8 @@ def shaped(
     supply.budget.spend(work.shaping(len(chosen), values.size))
 
     def formula(term: int) -> Formula:
-        row, _ = at = divmod(term, size[1])
+        at = divmod(term, size[1])
+        row, _ = at
         argument = nf.total([(terms.formula(sources[at]), scales[at])], -scales[at] * centres[at])
         return nf.substituted(chosen[row].formula, [argument, nf.constant(powers[at])])
 

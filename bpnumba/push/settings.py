@@ -31,4 +31,5 @@ class PushSettings(Settings):
 
     @property
     def traced(self) -> bool:
+        """Whether fitness needs the trace model."""
         return self.size_term or self.error_term

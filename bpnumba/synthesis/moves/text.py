@@ -35,7 +35,8 @@ def _shared(texts: list[str]) -> Iterator[str]:
     found = []
     end = 0
     for start in range(len(source)):
-        reached = end = max(end, start)
+        end = max(end, start)
+        reached = end
         while end < len(source) and all(source[start : end + 1] in text for text in texts):
             end += 1
         if end > reached:
