@@ -16,7 +16,8 @@ from bpnumba.experiments.benchmarks import GROUPS, benchmark
 from .publish import HERE, SEED, publish, table
 
 STORE = HERE.parent / "results" / "open_ends"  # so that the script resumes
-run = partial(bpnumba.run, seed=SEED, out=STORE)
+FIRST_SEED = SEED + 1000
+run = partial(bpnumba.run, seed=FIRST_SEED, out=STORE)
 RUNS = 10  # of BPGP+ and of what stands in for its model
 FEWER_RUNS = 3  # of every other row
 TIMED_RUNS = 2
@@ -41,14 +42,14 @@ VARIANTS = {
     "... with no use of traces: crossover in place of the archive": ("BPGP+", NO_TRACE, RUNS),
     "... `selection=lexicase`": ("BPGP+", {"selection": "lexicase"}, FEWER_RUNS),
     "... `aim=0`": ("BPGP+", {"aim": 0}, FEWER_RUNS),
-    "... `insertion=0`": ("BPGP+", {"insertion": 0}, FEWER_RUNS),
+    "... `insertion=0`, which regression ignores": ("BPGP+", {"insertion": 0}, FEWER_RUNS),
     "... `rescue=false`": ("BPGP+", {"rescue": False}, FEWER_RUNS),
     "`GP1`, `selection=lexicase`": ("GP1", {"selection": "lexicase"}, FEWER_RUNS),
     "`BPGP4A`": ("BPGP4A", {}, FEWER_RUNS),
     "`BP2A`": ("BP2A", {}, FEWER_RUNS),
     "`BP2A`, `harvest=pooled_model`": ("BP2A", {"harvest": "pooled_model"}, FEWER_RUNS),
 }
-TIMED = [name for name in VARIANTS if not name.startswith("... `")]
+TIMED = [name for name in VARIANTS if not name.startswith("...")]
 
 
 def solved(records):
@@ -80,7 +81,7 @@ def at_equal_evaluations():
     failures = ", ".join(f"{name} ({unsolved.count(name)})" for name in dict.fromkeys(unsolved))
     return [
         "## At 25,100 evaluations",
-        f"Runs solved, on seeds from {SEED:,}.",
+        f"Runs solved, on seeds from {FIRST_SEED:,}.",
         table(["configuration", "18 discrete", "their median size", "17 regression"], rows),
         f"The discrete runs that `BPGP+` fails: {failures or 'none'}. Whether it solves more "
         "than each of these, by an exact one-sided permutation test within problems:",

@@ -3,8 +3,6 @@
 No program is run for it: a part's column and that of the subtree that it would replace are known.
 """
 
-from typing import NamedTuple
-
 from bpnumba.bpgp.archive import Archive
 from bpnumba.bpgp.evaluation import Tests
 from bpnumba.bpgp.node_store import NodeStore
@@ -15,7 +13,7 @@ from bpnumba.kernels.rng import Rng, below
 
 
 @kernel(inline=True)
-def _overlap(machine: Algebra, output: Row, target: Row, old: Row, new: Row, joins: bool) -> float:
+def _overlap(machine: Algebra, output: Row, target: Row, old: Row, new: Row) -> float:
     changed = 0
     wrong = 0
     for w in range(len(output)):
@@ -25,13 +23,11 @@ def _overlap(machine: Algebra, output: Row, target: Row, old: Row, new: Row, joi
 
 
 @kernel(inline=True)
-def _projection(
-    machine: Arithmetic, output: Row, target: Row, old: Row, new: Row, joins: bool
-) -> float:
+def _projection(machine: Arithmetic, output: Row, target: Row, old: Row, new: Row) -> float:
     along = 0.0
     length = 0.0
     for i in range(len(output)):
-        change = new[i] if joins else new[i] - old[i]
+        change = new[i] - old[i]
         along += change * (target[i] - output[i])
         length += change * change
     return along * along / length
@@ -41,22 +37,16 @@ def _projection(
 _alignment = by_class({Algebra: _overlap, Arithmetic: _projection})
 
 
-class Gap(NamedTuple):
-    """Where a part is wanted."""
-
-    parent: int
-    place: int  # of the subtree that the part replaces, or else joins
-    joins: bool
-
-
 @kernel
-def aimed(store: NodeStore, tests: Tests, rng: Rng, archive: Archive, gap: Gap, count: int) -> int:
-    """Of `count` of the `archive`'s drawn parts in a row, the part that best suits a `gap`.
+def aimed(
+    store: NodeStore, tests: Tests, rng: Rng, archive: Archive, parent: int, place: int, count: int
+) -> int:
+    """Of `count` of the `archive`'s drawn parts in a row, the part that best suits a `place`.
 
-    That is the part whose change falls most on the `tests` that the parent gets wrong.
+    That is the part whose change falls most on the `tests` that the `parent` gets wrong.
     """
-    output = store.trace[store.code[gap.parent]]
-    old = store.trace[store.code[gap.place]]
+    output = store.trace[store.code[parent]]
+    old = store.trace[store.code[place]]
     target = tests.target[0]
     first = below(rng, len(archive.drawn) - count + 1)
     best = archive.entries[archive.drawn[first]].program
@@ -64,7 +54,7 @@ def aimed(store: NodeStore, tests: Tests, rng: Rng, archive: Archive, gap: Gap, 
     for entry in archive.drawn[first : first + count]:
         part = archive.entries[entry].program
         new = store.trace[store.code[part]]
-        alignment = _alignment(tests.machine, output, target, old, new, gap.joins)
+        alignment = _alignment(tests.machine, output, target, old, new)
         if alignment > record:
             best = part
             record = alignment

@@ -105,7 +105,7 @@ class Evolution:
             rules=Rules(
                 mutation=settings.mutation,
                 crossover=settings.crossover,
-                insertion=settings.insertion,
+                insertion=settings.insertion if problem.domain == "discrete" else 0.0,
                 tournament=settings.tournament,
                 redraw_seen=settings.redraw_seen,
                 rescues=settings.rescues,

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bpnumba.bpgp.aiming import Gap, aimed
+from bpnumba.bpgp.aiming import aimed
 from bpnumba.bpgp.archive import Archive, draw, greatest_utility, offer, refill, utility
 from bpnumba.bpgp.behavior import Modeller, fingerprint_rows, model
 from bpnumba.bpgp.drivers import Drivers
@@ -161,8 +161,7 @@ def _breed(run: Run, entries: np.ndarray, greatest: float) -> int:
         site = select_node(store, breeder.path, rng, parent)
         joins = rules.insertion > 0 and uniform(rng) <= rules.insertion
         if rules.aim and rules.mutation + rules.crossover < chance and len(entries):
-            gap = Gap(parent, site.place, joins)
-            part = aimed(store, run.tests, rng, run.archive, gap, rules.aim)
+            part = aimed(store, run.tests, rng, run.archive, parent, site.place, rules.aim)
         if joins:
             part = join(store, breeder, rng, site.place, part)
         child = plant(store, breeder, parent, site, part, rules.redraw_seen)

@@ -69,7 +69,7 @@ class TreeSettings(Settings):
         "useful", f"what feeds the archive: U(p), {', '.join(HARVESTS)}, or yours", quiet=True
     )
     insertion: float = setting(
-        0.0, "share of planted parts that join a subtree and keep it", (0.0, 1.0), quiet=True
+        0.0, "discrete: share of parts that join a subtree and keep it", (0.0, 1.0), quiet=True
     )
     aim: int = setting(
         0, "compare this many parts, and plant the one that suits the errors", (0, 1000), quiet=True

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bpnumba.bpgp.aiming import Gap, aimed
+from bpnumba.bpgp.aiming import aimed
 from bpnumba.bpgp.archive import draw, new_archive, offer, refill, utility
 from bpnumba.bpgp.behavior import fingerprint_rows
 from bpnumba.bpgp.evaluation import arrange, evaluate
@@ -78,7 +78,8 @@ def test_a_join_is_one_or_two_levels_of_instructions_over_the_subtree_and_the_pa
 
 
 @pytest.mark.parametrize(
-    "name, parent, right", [("Mux3", "x1", "x0 x2 and"), ("Nguy9", "x0 sin", "x1 x1 * sin")]
+    "name, parent, right",
+    [("Mux3", "x1", "x0 x2 and"), ("Nguy9", "x0 sin", "x0 sin x1 x1 * sin +")],
 )
 def test_aiming_prefers_the_part_that_meets_the_errors(name, parent, right):
     problem = benchmark(name)
@@ -92,7 +93,7 @@ def test_aiming_prefers_the_part_that_meets_the_errors(name, parent, right):
     first, *parts = individuals["program"].tolist()
     archive = new_archive(3, 0, True, draws=3)
     archive.entries["program"], archive.drawn[:] = parts, range(3)
-    assert aimed(store, tests, seeded(0), archive, Gap(first, first, True), 3) == parts[1]
+    assert aimed(store, tests, seeded(0), archive, first, first, 3) == parts[1]
 
 
 def test_the_selector_is_uniform_over_depths_then_over_nodes():
