@@ -9,7 +9,7 @@ import random
 import re
 from collections.abc import Callable
 from types import CellType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -25,16 +25,25 @@ Function = Callable[..., Any]
 CAUSE_LENGTH = 120  # characters of Numba's complaint
 
 call = caller(None)
-_made: dict[tuple[str, Any], tuple[Any, int]] = {}  # holds the code for as long as it may be called
+
+
+class _Routine(NamedTuple):
+    address: int
+    held: Any  # its code, which must live for as long as it may be called
+
+
+_routines: dict[Any, _Routine] = {}
+_python_routines: dict[Any, _Routine] = {}
+_own_addresses: dict[Any, int] = {}
 
 
 def address(routine: Function, types: tuple[Any, ...]) -> int:
     """Compile a `routine`, which may be a closure, for arguments of these Numba `types`."""
     digest = identity(routine)
-    if (digest, types) not in _made:
+    if (digest, types) not in _routines:
         compiled = kernel(_renamed(routine, digest), allocates=True)
-        _made[digest, types] = compiled, address_of(compiled, types)
-    return _made[digest, types][1]
+        _routines[digest, types] = _Routine(address_of(compiled, types), compiled)
+    return _routines[digest, types].address
 
 
 def address_around(
@@ -50,22 +59,24 @@ def address_around(
     `wrap` makes the routine, for these `types`, from something that it can call. Where Numba cannot
     compile the function, that calls `in_python`, which must return the type `result`.
     """
-    key = identity(function), (what, types)
-    if key not in _made:
-        try:
-            _made[key] = None, address(wrap(compilable(function)), types)
-        except InputError as error:
-            raise InputError(f"{what}: {error}") from None
-        except (NumbaError, *UNSUPPORTED) as error:
-            log.warning(
-                "Numba cannot compile %s (%s), so it is called in Python, which is far slower",
-                what,
-                _cause(error),
-            )
-            routine = wrap(_stub(what, in_python, result))
-            compiled = numba.njit(_renamed(routine, f"python{len(_made)}"), error_model="numpy")
-            _made[key] = compiled, address_of(compiled, types)
-    return _made[key][1]
+    # A call to Python follows the function as it changes, so it is made once for each object.
+    itself = id(function), what, types
+    if itself in _python_routines:
+        return _python_routines[itself].address
+    key = identity(function), what, types
+    try:
+        if key not in _own_addresses:
+            _own_addresses[key] = address(wrap(compilable(function)), types)
+        return _own_addresses[key]
+    except InputError as error:
+        raise InputError(f"{what}: {error}") from None
+    except (NumbaError, *UNSUPPORTED) as error:
+        note = "Numba cannot compile %s (%s), so it is called in Python, which is far slower"
+        log.warning(note, what, _cause(error))
+    routine = wrap(_stub(what, in_python, result))
+    compiled = numba.njit(_renamed(routine, len(_python_routines)), error_model="numpy")
+    _python_routines[itself] = _Routine(address_of(compiled, types), (compiled, function))
+    return _python_routines[itself].address
 
 
 def _stub(what: str, function: Function, result: Any) -> Any:
@@ -81,7 +92,7 @@ def _stub(what: str, function: Function, result: Any) -> Any:
             value = guarded(arguments)
         return value
 
-    return numba.njit(_renamed(stub, len(_made)))
+    return numba.njit(_renamed(stub, len(_python_routines)))
 
 
 def _cause(error: Exception) -> str:

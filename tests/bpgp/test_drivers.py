@@ -155,7 +155,7 @@ def test_lexicase_matches_its_twin(select):
     assert [counts[i] / 4000 for i in range(7)] == pytest.approx(expected, abs=0.025)
 
 
-def test_selection_sees_each_parents_errors_on_a_new_sample():
+def test_selection_sees_each_parents_errors_on_a_new_sample(caplog):
     tables = []
 
     def spy(errors, error):
@@ -167,6 +167,7 @@ def test_selection_sees_each_parents_errors_on_a_new_sample():
     tables.clear()
     story(config="GP1", selection=spy, downsample=0.25)
     assert {errors.shape for errors, _ in tables} == {(20, 16)}
+    assert caplog.text.count("called in Python") == 1  # though what it refers to has changed
 
 
 def test_runs_that_take_turns_keep_their_own_random_numbers():
