@@ -1,13 +1,12 @@
-"""The paper's whole experiment, timed: `python -m runs.replication`."""
+"""The paper's whole experiment: `python -m runs.replication [FOLDER]`. A second call resumes."""
 
-import tempfile
+import sys
 from pathlib import Path
 from statistics import fmean
 
 from bpnumba.configs import PAPER
 from bpnumba.experiments import store
 from bpnumba.experiments.cells import Cell, summarise
-from bpnumba.support.workers import cores
 
 from .commands import command
 from .publish import HERE, SEED, publish, table
@@ -31,12 +30,11 @@ def cpu_hours(cells: list[Cell]) -> list[object]:
 
 
 def main() -> None:
-    """Run the grid in a new folder, so that every run is timed, and publish it with its report."""
-    with tempfile.TemporaryDirectory() as folder:
-        runs = command("paper", "paper", RUNS, "--seed", SEED, "--out", folder)
-        report = command("report", folder, "--out", HERE / "replication")
-        cells = summarise(store.load(Path(folder)).values())
-    minutes = (runs.seconds + report.seconds) / 60
+    """Run the grid, or what the folder lacks of it, and publish it with its report."""
+    folder = Path(sys.argv[1]) if sys.argv[1:] else HERE.parent / "results" / "replication"
+    command("paper", "paper", RUNS, "--seed", SEED, "--out", folder)
+    command("report", folder, "--out", HERE / "replication")
+    cells = summarise(store.load(folder).values())
     rows = [
         *(
             success(cells, config, domain)
@@ -44,14 +42,15 @@ def main() -> None:
             for config in PAPER
         ),
         cpu_hours(cells),
-        [f"minutes for all runs and the report, on {cores()} cores", minutes, "-"],
     ]
     publish(
         "replication",
         "The 2014 experiment",
         f"{RUNS * len(cells):,} runs with the default settings, on seeds from {SEED:,}. "
-        "The [full report](replication/report.md) has every table, test and plot.",
+        "The [full report](replication/report.md) has every table, test and plot. "
+        "Times are CPU time, and other work shared the machine.",
         table(["measure", "here", "the paper"], rows),
+        arguments=[],
     )
 
 
