@@ -22,6 +22,7 @@ from .publish import SEED, publish, table
 
 RUNS = 10
 REPEATS = 5  # the quickest counts
+DEPTHS = range(5, 18)
 DEAP_GENERATIONS = 100
 START = """import bpnumba
 from runs import own_parts
@@ -68,9 +69,11 @@ CASES = {
 }
 
 
-def microseconds(problem, settings):
+def microseconds(problem, settings, depth):
     """Ours for an evaluation, and the mean length."""
-    records = bpnumba.run(problem, "GP1", RUNS, seed=SEED, jobs=1, progress=False, **settings)
+    records = bpnumba.run(
+        problem, "GP1", RUNS, seed=SEED, jobs=1, progress=False, max_depth=depth, **settings
+    )
     evaluations = sum(record["evaluations"] for record in records)
     seconds = sum(record["cpu_seconds"] for record in records)
     return 1e6 * seconds / evaluations, fmean(record["mean_size"] for record in records)
@@ -133,12 +136,12 @@ def main():
     peers = {objectives: deap_microseconds(objectives) for objectives in (1, 2)}
     speeds = []
     for name, (twin, own) in CASES.items():
-        pairs = [(microseconds(*twin), microseconds(*own)) for _ in range(REPEATS)]
-        (built_in, _), (users, length) = (min(side) for side in zip(*pairs))
         deap, its_length = peers[len(own[1].get("objectives", "f"))]
-        speeds.append(
-            [name, built_in, users, users / built_in, length, deap, its_length, deap / users]
-        )
+        depth = min(DEPTHS, key=lambda d: abs(microseconds(*twin, d)[1] - its_length))
+        pairs = [(microseconds(*twin, depth), microseconds(*own, depth)) for _ in range(REPEATS)]
+        (built_in, _), (users, length) = (min(side) for side in zip(*pairs))
+        ratio = users / built_in
+        speeds.append([name, built_in, users, ratio, length, deap, its_length, deap / users])
     with tempfile.TemporaryDirectory() as cache:
         starts = [[name, *(process_seconds(name, cache) for _ in range(2))] for name in CASES]
     header = ["part", "built in", "a user's", "ratio", "length", "DEAP", "its length", "times"]
@@ -148,7 +151,8 @@ def main():
         "## Microseconds an evaluation",
         f"`GP1` on Keij12 with `tanh` added: CPU time of {RUNS} whole runs on seeds from {SEED:,}, "
         f"the quickest of {REPEATS} repeats. DEAP does the same with NumPy primitives, in three "
-        f"runs of {DEAP_GENERATIONS} generations. `times` compares it with the user's part.",
+        f"runs of {DEAP_GENERATIONS} generations. Our depth limit is the one that best "
+        "matches its mean length. `times` compares it with the user's part.",
         table(header, speeds),
         "## Wall seconds of a process that runs one generation",
         "The first starts with an empty cache, so it compiles the engine too. Each later part "

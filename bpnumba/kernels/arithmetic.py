@@ -1,14 +1,14 @@
 """Arithmetic instructions as routines over rows of floats: their values, and the chain rule."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
 from bpnumba.errors import InputError
-from bpnumba.instructions import Instruction, InstructionSet, index_of
+from bpnumba.instructions import ARITHMETIC, Instruction, InstructionSet, index_of
 from bpnumba.kernels.jit import kernel
 from bpnumba.kernels.numba_private import caller
 from bpnumba.kernels.routines import Function, address, address_around
@@ -71,7 +71,13 @@ def backpropagate(
 
 @lru_cache(maxsize=64)
 def _addresses(language: InstructionSet, routine: Callable[[Instruction], int]) -> np.ndarray:
-    return np.array([routine(each) for each in language.language], np.uint64)
+    ours = _our_addresses(routine)
+    return np.array([*ours, *map(routine, language.language[len(ours) :])], np.uint64)
+
+
+@cache
+def _our_addresses(routine: Callable[[Instruction], int]) -> list[int]:
+    return [routine(each) for each in ARITHMETIC]
 
 
 def _inlined(function: Function) -> Any:
