@@ -23,6 +23,7 @@ from bpnumba.kernels.routines import address_around
 MAX_POOL = 1024  # subprograms that a harvest sees
 ABSENT = 0  # the address of a driver that a run does without
 LEARNED = numba.types.Tuple([numba.float64, numba.float64, numba.int64[::1]])
+_view_types: dict[type, Any] = {}
 
 
 class Drivers(NamedTuple):
@@ -37,12 +38,16 @@ class Drivers(NamedTuple):
 def new_drivers(settings: TreeSettings, view: View, archive: Archive) -> Drivers:
     """Compile the drivers that `settings` name, for a run with this `view` and this `archive`."""
     indices = np.empty(0, np.int64)
+    machine = type(view.window.machine)
+    if machine not in _view_types:  # it takes a tenth of a quick run to work one out
+        _view_types[machine] = numba.typeof(view)
+    view_type = _view_types[machine]
 
     def address(
         role: str, function: Function, routine: Any, last: Any, result: Any, convert: Any
     ) -> int:
         what = f"the {role} {name_of(function)}"
-        types = tuple(map(numba.typeof, (view, indices, last)))
+        types = (view_type, numba.typeof(indices), numba.typeof(last))
         names = parameters_of(function)
         return address_around(
             what,

@@ -47,6 +47,7 @@ class Evolution:
         if problem.domain == "regression":
             self.max_depth = min(settings.max_depth, settings.formula_depth)
         self.best = Candidate(None, 0, math.inf, math.inf)
+        self.generations = 0  # that are complete, the random first one included
         self.front: Front[Candidate] = Front()  # of those that have been the best
         starts = [problem.parse(text) for text in settings.start]
         drawn = self._random_constants(seed)
@@ -146,11 +147,6 @@ class Evolution:
         run.counts.bred += 1
 
     @property
-    def generations(self) -> int:
-        """Those that are complete, the random first one included."""
-        return int(self.run.counts.generations)
-
-    @property
     def finished(self) -> bool:
         """Whether the problem is solved, or the budget is spent."""
         if self.budget.timed:
@@ -171,6 +167,7 @@ class Evolution:
             if not advance(self.run, stride, self.best.error * (1 - MARGIN)):
                 self._enlarge()
                 continue
+            self.generations = int(self.run.counts["generations"])
             self._take_note()
             if not singly:
                 now = clock.seconds
@@ -210,7 +207,7 @@ class Evolution:
             self.run = run._replace(modeller=modeller)
 
     def _take_note(self) -> None:
-        child = self.run.population.individuals[self.run.counts.best]
+        child = self.run.population.individuals[self.run.counts["best"]]
         error = float(child["error"])
         if error < self.best.error * (1 - MARGIN):
             program = self.program(child["program"])

@@ -22,7 +22,7 @@ def search(
             best=evolution.best,
             generations=evolution.generations - 1,
             evaluations=evaluations,
-            mean_size=int(evolution.run.counts.nodes) / evaluations,
+            mean_size=int(evolution.run.counts["nodes"]) / evaluations,
             details=_details(evolution) if settings.history else {},
         )
 
