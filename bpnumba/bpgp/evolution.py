@@ -164,10 +164,11 @@ class Evolution:
             began = clock.seconds
             if not self.budget.timed:
                 stride = min(stride, self.settings.generations + 1 - before)
-            if not advance(self.run, stride, self.best.error * (1 - MARGIN)):
+            advanced = advance(self.run, stride, self.best.error * (1 - MARGIN))
+            self.generations = int(self.run.counts["generations"])
+            if not advanced:
                 self._enlarge()
                 continue
-            self.generations = int(self.run.counts["generations"])
             self._take_note()
             if not singly:
                 now = clock.seconds

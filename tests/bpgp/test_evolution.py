@@ -160,3 +160,11 @@ def test_one_switch_turns_the_departures_off_unless_one_is_asked_for():
     plain = configure("BPGP4A", {"departures": "false", "sparsity": "none"})
     assert (plain.redraw_seen, plain.demote_twins, plain.parents) == (False, False, "crowded")
     assert plain.sparsity == "none"
+
+
+def test_pauses_for_more_room_do_not_stretch_the_budget(monkeypatch):
+    monkeypatch.setattr("bpnumba.bpgp.evolution.NODES_PER_INDIVIDUAL", 1)
+    monkeypatch.setattr("bpnumba.bpgp.evolution.FIRST_COLUMNS", 8)
+    for generations in range(20, 60, 4):
+        evolution, _ = finished(benchmarks.benchmark("Par8"), "BPGP4A", generations=generations)
+        assert evolution.run.counts.generations == generations + 1
