@@ -110,7 +110,7 @@ def main():
         "tables",
         "Formulas and rules for tables",
         summary(numbers, classes),
-        f"Each table is split {options.splits} times, with a quarter held out, on one core. "
+        f"Splits of each table: {options.splits}, with a quarter held out, on one core. "
         f"bpnumba has a limit of {options.seconds:g} s. On the regression tables it used "
         f"{seconds['bpnumba']:.1f} CPU seconds on average, and Operon {seconds['Operon']:.1f}. "
         "Operon's nodes are its `model_complexity`. The other learners are scikit-learn's, at "
