@@ -22,7 +22,7 @@ def read(tmp_path, content):
         LINES.encode("utf-16"),
         LINES.replace("\n", "\r\n\r\n").encode() + b"\r\n ",
         LINES.replace("{", '{"id": 7, ').encode(),
-        gzip.compress(LINES.encode()),
+        gzip.compress(LINES.encode(), mtime=0),
     ],
 )
 def test_files_as_people_save_them(tmp_path, content):
@@ -37,8 +37,8 @@ def test_files_as_people_save_them(tmp_path, content):
         (b'{"input1": 1, "input3": 1, "output1": 2}', "line 1: 'input3' is out of place"),
         (b'{"input1": 1, "input1": 2, "output1": 2}', "line 1: .* given twice"),
         (b"[" * 100_000, "line 1: this cannot be read"),
-        (gzip.compress(LINES.encode())[:-9], "damaged gzip"),
-        (gzip.compress(b" " * (33 << 20)), "more than the limit"),
+        (gzip.compress(LINES.encode(), mtime=0)[:-9], "damaged gzip"),
+        (gzip.compress(b" " * (33 << 20), mtime=0), "more than the limit"),
     ],
     ids=range(7),
 )
