@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Memory, Parallel, delayed
 
 from bpnumba.errors import InputError
 from bpnumba.guided_regression import INSTRUCTIONS
@@ -243,8 +243,8 @@ def suites(folder):
     }
 
 
-def attempt(make, seed, system, settings):
-    """A task's name, and whether a system finds its law."""
+def attempt(make, seed, system, settings, kept=None):
+    """A task's name, and whether a system finds its law. A peer's answer may be `kept`."""
     np.seterr(all="ignore")
     task = make(seed)
     problem = task.problem
@@ -254,9 +254,9 @@ def attempt(make, seed, system, settings):
     given = (problem.inputs.T, problem.target, settings.time or settings.effort, seed)
     if system == "PySR":
         weights = 1 / np.maximum(problem.target**2, 1e-300) if task.relative else None
-        expression = rivals.pysr(*given, weights=weights)
+        expression = Memory(kept, verbose=0).cache(rivals.pysr)(*given, weights=weights)
     else:
-        expression = rivals.rils_rols(*given)
+        expression = Memory(kept, verbose=0).cache(rivals.rils_rols)(*given)
     try:
         program = program_of(str(expression), [f"x{i}" for i in range(len(problem.inputs))])
     except (InputError, NameError, TypeError):  # it is not finite, or not real
@@ -273,6 +273,7 @@ def main():
     parser.add_argument("--size", type=int, help="use only this many laws of each suite")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--peers", nargs="*", choices=["PySR", "RILS-ROLS"], default=[])
+    parser.add_argument("--keep", help="a folder for the peers' answers, to use them again")
     options = parser.parse_args()
     settings = GuidedSettings(time=options.seconds)
     budget = f"{options.seconds:g} s"
@@ -286,7 +287,9 @@ def main():
         runs = [(m, SEED + k) for m in makers[: options.size] for k in range(options.seeds)]
         rows.append([suite, len(runs)])
         for system in systems:
-            jobs = (delayed(attempt)(make, seed, system, settings) for make, seed in runs)
+            jobs = (
+                delayed(attempt)(make, seed, system, settings, options.keep) for make, seed in runs
+            )
             results = Parallel(options.jobs)(jobs)
             rows[-1].append(sum(found for _, found in results))
             if system == "BPGPX":
