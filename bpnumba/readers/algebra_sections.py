@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.parsers import expat
 
-from bpnumba.readers.plain_text import content_of, fault, lines_of, whole
+from bpnumba.readers.plain_text import MAX_BYTES, fault, lines_of, whole
+from bpnumba.readers.unpacking import unpacked
 
 MAX_ELEMENTS = 32
 KEYWORDS = ("elements", "operation", "term", "wanted")
@@ -53,7 +54,7 @@ def ua_sections(path: Path) -> list[Section]:
     """The sections that the algebra in the .ua file at `path` would have in plain text."""
     reader = _UaReader(path)
     # XML allows nothing before its declaration, but blank lines do no harm.
-    content = re.sub(rb"\A(\s+)(<\?xml[^>]*>)", rb"\2\1", content_of(path))
+    content = re.sub(rb"\A(\s+)(<\?xml[^>]*>)", rb"\2\1", unpacked(path, MAX_BYTES))
     try:
         reader.parser.Parse(content, True)
     except (expat.ExpatError, LookupError) as error:

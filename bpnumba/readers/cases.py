@@ -1,41 +1,20 @@
 """Examples in JSON Lines: one object a line, with input1, input2, ... and output1, ..."""
 
-import gzip
-import io
 import json
 import re
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bpnumba.errors import InputError
-from bpnumba.readers.encoding import as_utf8
-from bpnumba.readers.plain_text import MAX_BYTES, content_of, fault
+from bpnumba.readers.plain_text import fault, raw_lines
 from bpnumba.synthesis.examples import Example, example_from
 
 SUFFIX = re.compile(r"\.(jsonl|ndjson|json)(\.gz)?\Z", re.IGNORECASE)
-GZIP_MAGIC = b"\x1f\x8b"
 
 
 def holds_cases(path: Path) -> bool:
     """Whether the file at `path` is named as one of cases."""
     return SUFFIX.search(path.name) is not None
-
-
-def _content(path: Path) -> bytes:
-    content = content_of(path)
-    if content.startswith(GZIP_MAGIC):
-        try:
-            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
-        except (OSError, EOFError, zlib.error) as error:
-            raise InputError(f"{path} is a damaged gzip file: {error}") from None
-        if len(content) > MAX_BYTES:
-            raise InputError(f"{path} unpacks to more than the limit of {MAX_BYTES >> 20} MB")
-    try:
-        return as_utf8(content)
-    except InputError as error:
-        raise InputError(f"{path}: {error}; save the file as UTF-8") from None
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -47,7 +26,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def objects_in(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """What messages call each line of the file at `path`, and its object."""
-    for number, line in enumerate(_content(path).splitlines(), 1):
+    for number, line in enumerate(raw_lines(path), 1):
         if not line.strip():
             continue
         try:

@@ -24,11 +24,12 @@ SEPARATORS = ("\t", ";", "|", ",")  # a tie goes to the first: commas have most 
 # A cell of an aligned file: a word, or else words with single spaces between them.
 WORD = r'"[^"]*"|^#\s*\S*|\S+'
 PHRASE = r'"[^"]*"|^#\s*\S*(?: \S+)*|\S+(?: \S+)*'
+QUOTED = re.compile(r'"[^"]*"')
 NUMBER_LIKE = re.compile(r"\W{0,2}\d[\d.,]*(?:[eE][-+]?\d+)?(?<![.,]) ?[^\w,;|\t]?")
 
 
 def read(file: io.BytesIO, options: Options, notes: list[str]) -> Grid:
-    """The cells of the text in `file`, read with `options`. It adds no `notes`."""
+    """The cells of the text in `file`, read with `options`. `notes` are told of row names."""
     try:
         with file:  # closing it frees a large file's first copy
             content = as_utf8(file.getvalue(), options.encoding).replace(b"\0", b"")
@@ -41,6 +42,9 @@ def read(file: io.BytesIO, options: Options, notes: list[str]) -> Grid:
     _check_lines(content)
     head = [line.decode().replace("\r", "") for line in islice(io.BytesIO(content), SAMPLE_LINES)]
     separator = _separator(head, options.separator)
+    if separator and options.header is None and _has_row_names(head, separator):
+        notes.append("the header is one cell short, so column 1 is taken for the rows' names")
+        content = f'""{"  " if separator in (WORD, PHRASE) else separator}'.encode() + content
     if separator in (WORD, PHRASE):
         check_size(content.count(b"\n"), len(_split(head[-1], separator)))  # before the work
         return _aligned(content, separator)
@@ -64,7 +68,7 @@ def _separator(head: list[str], named: str | None) -> str | None:
         if len(separator.encode()) != 1 or separator in '"\n':
             raise InputError(f"--separator takes one character, tab or space, not {named!r}")
         return separator
-    text = re.sub(r'"[^"]*"', "quoted", "".join(line for line in head if line[:2] != "# "))
+    text = QUOTED.sub("quoted", "".join(line for line in head if line[:2] != "# "))
     lines = [line for line in text.split("\n") if line.strip()] or [""]
     lines = lines[:JUDGED_LINES] + lines[JUDGED_LINES:][-2 * JUDGED_LINES :]
     candidates = (WORD, PHRASE) if named else (*SEPARATORS, WORD, PHRASE)
@@ -80,6 +84,29 @@ def _is_one_column(lines: list[str], separator: str) -> bool:
     if widths[0] > 1 and (separator in SEPARATORS or widths[0] == widths[-1]):
         return False
     return bool(split) and all(kind_of(line) in ("number", "date") for line in split)
+
+
+def _has_row_names(head: list[str], separator: str) -> bool:
+    """Whether each line but the first starts with a name of its own, as R's write.table has it."""
+    if head[0].startswith(("#", "\n")):
+        return False
+    lines = [QUOTED.sub(_as_one_word, line.rstrip("\n")) for line in head]
+    names, *rows = (_split(line, separator) for line in lines if line)
+    if len(names) < 2 or len(rows) < 2 or any(len(row) != len(names) + 1 for row in rows):
+        return False
+    firsts = [row[0].strip() for row in rows]
+    are_named = all(kind_of(name.strip()) == "word" for name in names)
+    if not are_named or len(set(firsts)) < len(firsts) or not any(row[-1].strip() for row in rows):
+        return False
+    if all(first.startswith('"') for first in firsts):
+        return True
+    # Without quotes, a comma too many is as likely a decimal comma, or part of a text.
+    counts = firsts == [str(number + 1) for number in range(len(rows))]
+    return separator != "," and (counts or all(kind_of(first) == "word" for first in firsts))
+
+
+def _as_one_word(quoted: re.Match[str]) -> str:
+    return f'"{quoted[0].encode().hex()}"'
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -6,19 +6,11 @@ from pathlib import Path
 
 from bpnumba.errors import InputError
 from bpnumba.readers.encoding import as_utf8
+from bpnumba.readers.unpacking import unpacked
 
 MAX_BYTES = 32 << 20
 # It starts at a word's leading #, unless that word is a spreadsheet's error value.
 COMMENT = re.compile(r"(?:^|\s)#(?!N/A|NAME\?|(?:DIV/0|NULL|NUM|REF|VALUE)!)")
-
-
-def content_of(path: Path) -> bytes:
-    """The bytes of the file at `path`, which must be within the limit."""
-    with open(path, "rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MB")
-    return content
 
 
 def fault(path: Path, line: int, complaint: str) -> InputError:
@@ -26,14 +18,18 @@ def fault(path: Path, line: int, complaint: str) -> InputError:
     return InputError(f"{path}, line {line}: {complaint}")
 
 
-def lines_of(path: Path) -> Iterator[tuple[int, str]]:
-    """The number and text of each line of the file at `path` that holds more than a comment."""
-    content = content_of(path)
+def raw_lines(path: Path) -> list[bytes]:
+    """All lines of the text file at `path`, in UTF-8."""
+    content = unpacked(path, MAX_BYTES)
     try:
-        content = as_utf8(content)
+        return as_utf8(content).splitlines()
     except InputError as error:
         raise InputError(f"{path}: {error}; save the file as UTF-8") from None
-    for number, raw in enumerate(content.splitlines(), 1):
+
+
+def lines_of(path: Path) -> Iterator[tuple[int, str]]:
+    """The number and text of each line of the file at `path` that holds more than a comment."""
+    for number, raw in enumerate(raw_lines(path), 1):
         line = raw.decode()
         if "#" in line:
             line = COMMENT.split(line, maxsplit=1)[0]

@@ -4,15 +4,10 @@ A format yields a `Grid` of cells. header.py finds the names, this file the rows
 and columns.py what each column means.
 """
 
-import bz2
-import gzip
 import io
-import lzma
-import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -26,16 +21,12 @@ from bpnumba.readers.header import REMARK, Header, find_header, is_hashed
 from bpnumba.readers.numerals import marks_shown
 from bpnumba.readers.options import Options
 from bpnumba.readers.totals import find_totals
+from bpnumba.readers.unpacking import unpacked
 from bpnumba.support.cells import cell_text
 
 MAX_BYTES = 1 << 30
 MAX_FOOTER = 30  # rows
 # Each by the bytes that a file starts with. The first that matches is taken.
-COMPRESSIONS: dict[bytes, Callable[[io.BytesIO], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
-    b"\xfd7zXZ\0": lzma.open,
-}
 UNREAD = {
     b"\xd0\xcf\x11\xe0": "an old or locked Excel file",
     b"PAR1\x15": "a Parquet file",
@@ -122,27 +113,11 @@ def read(path: Path, options: Options | None = None) -> Table:
     """The table in the file at `path`, whatever its suffix. `options` settle what is in doubt."""
     options = options or Options()
     notes: list[str] = []
+    file = io.BytesIO(unpacked(path, MAX_BYTES))
     try:
-        return Table(_grid(io.BytesIO(_content(path)), options, notes), options, notes)
+        return Table(_grid(file, options, notes), options, notes)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-
-
-def _content(path: Path) -> bytes:
-    too_large = InputError(f"the file is over the limit of {MAX_BYTES >> 30} GB")
-    if path.stat().st_size > MAX_BYTES:
-        raise too_large
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    for start, unpack in COMPRESSIONS.items():
-        if content.startswith(start):
-            try:
-                content = unpack(io.BytesIO(content)).read(MAX_BYTES + 1)
-            except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-                raise InputError(f"the compressed file is cut off or damaged: {error}") from None
-    if len(content) > MAX_BYTES:
-        raise too_large
-    return content
 
 
 def _grid(file: io.BytesIO, options: Options, notes: list[str]) -> Grid:

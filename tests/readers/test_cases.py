@@ -37,8 +37,8 @@ def test_files_as_people_save_them(tmp_path, content):
         (b'{"input1": 1, "input3": 1, "output1": 2}', "line 1: 'input3' is out of place"),
         (b'{"input1": 1, "input1": 2, "output1": 2}', "line 1: .* given twice"),
         (b"[" * 100_000, "line 1: this cannot be read"),
-        (gzip.compress(LINES.encode(), mtime=0)[:-9], "damaged gzip"),
-        (gzip.compress(b" " * (33 << 20), mtime=0), "more than the limit"),
+        (gzip.compress(LINES.encode(), mtime=0)[:-9], "cut off or damaged"),
+        (gzip.compress(b" " * (33 << 20), mtime=0), "over the limit of 32 MB"),
     ],
     ids=range(7),
 )

@@ -31,6 +31,13 @@ COLUMNS = {
     "y": [1200.25, 3, 4.5],
 }
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def with_row_names(name, separator, text):
+    header, *rows = text.replace(",", separator).splitlines()
+    return "\n".join([header, *(name.format(i) + separator + row for i, row in enumerate(rows, 1))])
+
+
 UNTIDY = {
     "clean": CLEAN,
     "byte-order mark": "\ufeff" + CLEAN,
@@ -81,6 +88,10 @@ UNTIDY = {
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "row index": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+    "R's row names": with_row_names('"{}"', ",", CLEAN),
+    "R's defaults": with_row_names('"car {}"', " ", CLEAN.replace("New York", '"New York"')),
+    "R without quotes": with_row_names("gene{}", "\t", CLEAN),
+    "R's row numbers": with_row_names("{}", ";", CLEAN),
     "typography": CLEAN.replace("-", "\N{MINUS SIGN}")
     .replace("ü", "u\u0308")
     .replace("true", "TRUE"),
@@ -104,6 +115,7 @@ REFUSED = {
     "x\n2,125\n3,500\n": "row 2 of column 'x' holds '2,125'",
     "a;b\n1;1.5\n2;2,5\n": "'1.5', but row 3 of column 'b' holds '2,5'",
     "x,y\n1,5,2,5\n2,5,3,5\n": "row 1 .x, y. has too few names",
+    "x,y\n1,4,5\n2,6,5\n3,7,5\n": "row 2 has 3 cells|too few names",
     "a,b\n1,10²\n2,5\n3,7\n": "holds '10²'",
     "a,b\n1,$5\n2,€5\n": "one unit",
     "a,b\n1,5%\n2,7\n": "'5%', but row 3",
@@ -377,7 +389,7 @@ def test_numbers_in_bulk_are_those_of_single_cells(texts):
 def test_a_huge_file_is_refused_unread(tmp_path):
     with open(tmp_path / "huge.csv", "wb") as file:
         file.truncate(tables.MAX_BYTES + 1)
-    with pytest.raises(InputError, match="1 GB"):
+    with pytest.raises(InputError, match="1,024 MB"):
         tables.read(tmp_path / "huge.csv")
 
 
