@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import (
     check_array,
     check_consistent_length,
@@ -31,11 +32,11 @@ from bpnumba.fitting.fit import Fit, Request, Result
 from bpnumba.fitting.instruction_sets import Named
 from bpnumba.inputs import Input, typed_columns
 from bpnumba.kernels.clock import Clock
-from bpnumba.kernels.interpret import predictions
+from bpnumba.kernels.streaming import streamed_results
 from bpnumba.model import MAX_SIZE, Constant, Model
 from bpnumba.settings import number
 
-MANY_ROWS = 100_000  # from here on, an array of numbers is worth the compiled interpreter
+MANY_ROWS = 100_000  # from here on, the compiled interpreter is worth loading
 
 
 class FrontEntry(NamedTuple):
@@ -100,9 +101,17 @@ class _Estimator(BaseEstimator):
 
     def _matrix(self, X: Any, reset: bool) -> np.ndarray:
         """Numbers or dates."""
+        if not reset and self._is_as_fitted(X):
+            return X
         dates = isinstance(X, np.ndarray) and X.dtype.kind == "M"
         dtype = None if dates else [np.float64, np.float32]
         return validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite=False)
+
+    def _is_as_fitted(self, X: Any) -> bool:
+        """Whether X plainly needs no validation, which takes longer than most predictions."""
+        is_floats = type(X) is np.ndarray and X.dtype == float and X.size > 0
+        is_named = hasattr(self, "feature_names_in_")
+        return is_floats and X.shape[1:] == (self.n_features_in_,) and not is_named
 
     def _columns(self, X: Any, reset: bool) -> dict[str, Any]:
         """As they came. Only a DataFrame can hold text, or rows for a model that reads text."""
@@ -172,15 +181,25 @@ class _Estimator(BaseEstimator):
         )
 
     @property
+    def _model(self) -> Model:
+        if not hasattr(self, "model_"):
+            check_is_fitted(self, "model_")
+        return self.model_
+
+    def _results(self, X: Any) -> np.ndarray:
+        model = self._model
+        table = self._columns(X, reset=False)
+        rows = len(next(iter(table.values())))
+        return model.results_of(table) if rows < MANY_ROWS else streamed_results(model, table, rows)
+
+    @property
     def size_(self) -> int:
         """All nodes of the model, constants included."""
-        check_is_fitted(self, "model_")
-        return self.model_.size
+        return self._model.size
 
     def export(self, format: str = "text") -> str:
         """The model in a `format`: text, python, sympy, latex or dot."""
-        check_is_fitted(self, "model_")
-        return formats.export(self.model_, format)
+        return formats.export(self._model, format)
 
     def sympy(self) -> Any:
         """The model as a SymPy expression, with a symbol for each column."""
@@ -267,40 +286,35 @@ class BPRegressor(RegressorMixin, _Estimator):
     @property
     def constants_(self) -> dict[str, Constant]:
         """Each fitted constant of the model by name, as (value, standard error)."""
-        check_is_fitted(self, "model_")
-        return self.model_.constants
+        return self._model.constants
 
     def predict(self, X: Any) -> np.ndarray:
         """The formula's value for each row of `X`; NaN, with a warning, where it has none."""
-        check_is_fitted(self, "model_")
-        model = self.model_
-        if self._is_many_numbers(X):
-            out, plain = predictions(model.programs[0], self._matrix(X, reset=False))
-            if plain:
-                return out
-        return model.predict(self._columns(X, reset=False))[model.outputs[0]]
+        return self._results(X)[0]
 
-    def _is_many_numbers(self, X: Any) -> bool:
-        """Whether X is large, and its columns are the model's inputs as they stand."""
-        inputs = self.model_.inputs
-        if getattr(X, "shape", (0,))[0] < MANY_ROWS or len(inputs) != self.n_features_in_:
-            return False
-        dtypes = X.dtypes if hasattr(X, "dtypes") else [X.dtype]
-        numbers = not any(entry.is_test or entry.since for entry in inputs)
-        return numbers and all(dtype == np.float64 for dtype in dtypes)
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R2 of the predictions for `X` against `y`, with each row's `sample_weight`.
+
+        A row with no prediction explains nothing: it is given the mean of `y`.
+        """
+        predicted = self.predict(X)
+        target = self._target(y).values
+        check_consistent_length(predicted, target, sample_weight)
+        predicted[np.isnan(predicted)] = np.average(target, weights=sample_weight)
+        return r2_score(target, predicted, sample_weight=sample_weight)
 
 
 class BPClassifier(ClassifierMixin, _Estimator):
     """Learns a rule, or a score for each class, for a target of two or more classes.
 
     max_time, random_state, n_jobs, max_size, instructions, config, settings: as for `BPRegressor`.
-    class_weight: "balanced", a dict from classes to weights, or None. "auto" goes part of the way
-        to "balanced" where one class has 90% of the rows or more, as the command `fit` does.
+    class_weight: "auto", "balanced", a dict from classes to weights, or None for the fewest errors.
+        "auto" goes part of the way to "balanced" where one class has 90% of the rows or more.
 
     docs/estimators.md lists what a fitted one holds.
     """
 
-    class_weight: Any = None  # which a pickle of an earlier release lacks
+    class_weight: Any = "auto"  # which a pickle of an earlier release lacks
 
     def __init__(
         self,
@@ -312,7 +326,7 @@ class BPClassifier(ClassifierMixin, _Estimator):
         instructions: Named | None = None,
         config: str = "BPGPX",
         settings: Mapping[str, Any] | None = None,
-        class_weight: Any = None,
+        class_weight: Any = "auto",
     ) -> None:
         self.max_time = max_time
         self.random_state = random_state
@@ -338,14 +352,21 @@ class BPClassifier(ClassifierMixin, _Estimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each row of `X`; None, with a warning, where the model has none."""
-        check_is_fitted(self, "model_")
-        places = self.model_.outcome_of(self._columns(X, reset=False)).places
+        places = self._model.classes(self._results(X))
         if places.min() >= 0:
             return self.classes_[places]
         return np.array([*self.classes_.tolist(), None], object)[places]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The probability of each of `classes_` for each row of `X`, whatever the class weights."""
-        check_is_fitted(self, "model_")
-        chances = self.model_.predict_proba(self._columns(X, reset=False))
-        return np.column_stack(list(chances.values()))
+        return self._model.probabilities(self._results(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the rows of `X` that get their class in `y`, each by its `sample_weight`.
+
+        A row with no prediction counts as wrong.
+        """
+        places = self._model.classes(self._results(X))
+        check_consistent_length(places, y, sample_weight)
+        right = (places >= 0) & (self.classes_[places] == column_or_1d(y))
+        return float(np.average(right, weights=sample_weight))

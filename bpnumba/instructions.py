@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bpnumba.errors import InputError, lookup
-from bpnumba.support.identity import identity
 
 MAX_ARITY = 3
 
@@ -82,11 +81,6 @@ class Instruction:
     binding: int = ATOM
     own: bool = False  # a user's, which may have the name of one of ours
     token: int = 0  # given by the set that holds it
-
-    @property
-    def identity(self) -> str:
-        """A digest that changes if the name or the meaning does."""
-        return identity((self.name, self.table, identity(self.function), identity(self.slopes)))
 
     def at(self, *arguments: float) -> float:
         """An arithmetic instruction's result for these `arguments`, in Python, or else NaN."""

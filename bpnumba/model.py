@@ -41,10 +41,8 @@ class Constant(NamedTuple):
 class Outcome(NamedTuple):
     """What a model makes of some rows."""
 
-    predictions: dict[str, np.ndarray]  # by output; NaN or "" where there is none
-    probabilities: dict[str, np.ndarray]  # by label, for a rule or scores
-    undefined: np.ndarray  # the rows that lack no input, and still have no prediction
-    places: np.ndarray = np.zeros(0, int)  # in the labels of a rule or scores, or -1
+    results: np.ndarray  # [result, row]; NaN where there is no prediction
+    undefined: np.ndarray  # whether a row lacks no input, and still has no prediction
 
 
 class Model(ModelFields):
@@ -97,6 +95,11 @@ class Model(ModelFields):
         """The columns that `predict` needs."""
         entries = [part.inputs[i] for part in self.parts for i in part.used]
         return list(dict.fromkeys(name for entry in entries for name in entry.columns))
+
+    @property
+    def has_probabilities(self) -> bool:
+        """Whether this is a model of one target's classes."""
+        return self.kind in ("rule", "scores")
 
     @property
     def constants(self) -> dict[str, Constant]:
@@ -164,52 +167,62 @@ class Model(ModelFields):
         A row with a NaN among them gets no prediction.
         """
         results = self.evaluate(values, rows)
-        complete = np.ones(rows, bool)
         if not self.instructions.is_arithmetic:
-            return Outcome(dict(zip(self.outputs, np.array(self.labels)[results])), {}, ~complete)
+            return Outcome(results, np.zeros(rows, bool))
+        missing = np.zeros(rows, bool)
         for i in self.used:
-            complete &= ~np.isnan(values[i])
-        defined = np.isfinite(results).all(axis=0)
-        results[:, ~(complete & defined)] = np.nan
-        undefined = complete & ~defined
+            missing |= np.isnan(values[i])
+        unknown = missing | ~np.isfinite(results).all(axis=0)
+        results[:, unknown] = np.nan
+        return Outcome(results, unknown & ~missing)
+
+    def predictions(self, results: np.ndarray) -> dict[str, np.ndarray]:
+        """Each output's column from one target's `results`; NaN or "" where there is none."""
         if self.kind == "formula":
-            return Outcome({self.outputs[0]: results[0]}, {}, undefined)
-        places = self.classes(results)
-        labels = np.array([*self.labels, ""])[places]
-        probabilities = dict(zip(self.labels, self.probabilities(results).T))
-        return Outcome({self.outputs[0]: labels}, probabilities, undefined, places)
+            return {self.outputs[0]: results[0]}
+        places = [self.classes(results)] if self.instructions.is_arithmetic else results
+        labels = np.array([*self.labels, ""])
+        return {name: labels[each] for name, each in zip(self.outputs, places)}
 
     def predict(self, table: Any) -> dict[str, np.ndarray]:
         """Each output's column for a `table`: a DataFrame, or a dict of columns.
 
         Labels come as text. A row with no prediction gets NaN or "", and a warning says why.
         """
-        outcomes = [part.outcome_of(table) for part in self.parts]
-        return {name: column for each in outcomes for name, column in each.predictions.items()}
+        columns = {}
+        for part in self.parts:
+            columns.update(part.predictions(part.results_of(table)))
+        return columns
 
     def predict_proba(self, table: Any) -> dict[str, np.ndarray]:
         """The probability of each label, for each row of a `table`."""
-        if self.kind not in ("rule", "scores"):
+        if not self.has_probabilities:
             raise InputError("only a model of one target's classes gives probabilities")
-        return self.outcome_of(table).probabilities
+        return dict(zip(self.labels, self.probabilities(self.results_of(table)).T))
 
-    def outcome_of(self, table: Any) -> Outcome:
-        """What one target's model makes of a `table`, with a warning for rows that get nothing."""
+    def read(self, table: Any) -> dict[int, np.ndarray]:
+        """The values in a `table` of each input that one target's model uses."""
+        entries = [self.inputs[i] for i in self.used]
+        if self.instructions.is_arithmetic:
+            return dict(zip(self.used, read_inputs(entries, table)))
+        places = (read_places(entry.column, table, self.labels) for entry in entries)
+        return dict(zip(self.used, places))
+
+    def results_of(self, table: Any) -> np.ndarray:
+        """One target's results on a `table`, with a warning for rows that get none."""
         if not hasattr(table, "keys") and not hasattr(table, "columns"):
             raise InputError("a table is a DataFrame, or a dict from column names to sequences")
         names = table.columns if hasattr(table, "columns") else table.keys()
         rows = count_rows(table, self.columns or list(names)[:1])
-        entries = [self.inputs[i] for i in self.used]
-        values: Any = []
-        if not self.instructions.is_arithmetic:
-            values = [read_places(entry.column, table, self.labels) for entry in entries]
-        elif entries:
-            values = read_inputs(entries, table)
-        outcome = self.outcome(dict(zip(self.used, values)), rows)
-        for entry, column in zip(entries, values):
-            _warn(np.isnan(column), f"column {entry.column!r} is missing there")
-        _warn(outcome.undefined, UNDEFINED)
-        return outcome
+        return self.warned_results(self.read(table), range(rows))
+
+    def warned_results(self, values: Mapping[int, np.ndarray], rows: Any) -> np.ndarray:
+        """The results of `outcome` for the `values` of a table's `rows`, which a warning names."""
+        outcome = self.outcome(values, len(rows))
+        for i, column in values.items():
+            _warn(rows, np.isnan(column), f"column {self.inputs[i].column!r} is missing there")
+        _warn(rows, outcome.undefined, UNDEFINED)
+        return outcome.results
 
     def to_json(self) -> str:
         """The text of the model's file."""
@@ -245,7 +258,7 @@ def constant(value: float, instructions: Sequence[Instruction] = ARITHMETIC) -> 
     return Program(code, np.array([float(value)]), InstructionSet(instructions))
 
 
-def _warn(rows: np.ndarray, cause: str) -> None:
-    if rows.any():
-        where = f"data row {rows.argmax() + 1} ({rows.sum():,} in all)"
-        warnings.warn(f"no prediction for {where}: {cause}", RuntimeWarning, stacklevel=4)
+def _warn(rows: Any, lacking: np.ndarray, cause: str) -> None:
+    if lacking.any():
+        where = f"data row {rows[lacking.argmax()] + 1} ({lacking.sum():,} in all)"
+        warnings.warn(f"no prediction for {where}: {cause}", RuntimeWarning, stacklevel=5)

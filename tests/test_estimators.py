@@ -117,6 +117,18 @@ def test_nan_is_filled_if_fit_saw_some_and_otherwise_gives_no_prediction(kind, y
     assert np.flatnonzero(pd.isna(predictions)).tolist() == [3]
 
 
+@pytest.mark.filterwarnings("ignore:no prediction")
+def test_a_row_with_no_prediction_is_scored_as_a_guess_or_a_mistake():
+    x = np.arange(1.0, 41)[:, None]
+    holed = [[10], [math.nan], [30], [40]]
+    line = BPRegressor(formula="k*x0", **QUICK).fit(x, 2 * x[:, 0])
+    assert line.score(holed, [20, 0, 60, 80]) == pytest.approx(1 - 40**2 / 4000)
+    assert line.score(holed, [20, 0, 60, 80], [1, 0, 1, 1]) == pytest.approx(1)
+    rule = BPClassifier(**QUICK).fit(x, np.where(x[:, 0] > 20, "high", "low"))
+    assert rule.score(holed, ["low", "low", "high", "high"]) == 0.75
+    assert rule.score(holed, ["low", "low", "high", "low"], [5, 1, 1, 1]) == 0.75
+
+
 def test_a_failed_refit_changes_nothing():
     fitted = BPClassifier(**QUICK).fit(FRAME, FRAME.express)
     before = dict(vars(fitted))
@@ -161,10 +173,10 @@ def test_heavy_rows_count_for_more(kind):
 def test_a_rare_class_is_flagged_and_its_probability_stays_true():
     x = np.repeat([0.0, 1.0], [900, 100])[:, None]
     y = np.arange(1000) >= 980
-    fitted = BPClassifier(class_weight="auto", **QUICK).fit(x, y)
+    fitted = BPClassifier(**QUICK).fit(x, y)
     assert fitted.predict([[0], [1]]).tolist() == [False, True]
     assert fitted.predict_proba([[1]])[0, 1] == pytest.approx(0.2, abs=0.05)
-    assert not BPClassifier(**QUICK).fit(x, y).predict(x).any()
+    assert not BPClassifier(class_weight=None, **QUICK).fit(x, y).predict(x).any()
     assert BPClassifier(class_weight={1: 20}, **QUICK).fit(x, y).predict([[1]])
 
 
@@ -172,7 +184,7 @@ def test_a_rare_class_is_flagged_and_its_probability_stays_true():
 def test_a_rare_class_that_nothing_predicts_is_not_flagged(positives):
     x = np.ones((500, 1))
     y = np.arange(500) < positives
-    assert not BPClassifier(class_weight="auto", **QUICK).fit(x, y).predict(x).any()
+    assert not BPClassifier(**QUICK).fit(x, y).predict(x).any()
 
 
 @pytest.mark.parametrize("unit", ["s", "ns"])

@@ -133,20 +133,6 @@ def test_only_the_needed_protections_stay(text, exact, plain, guarded):
     assert (str(found.programs[0]), found.guarded) == (plain, guarded)
 
 
-@given(programs(), st.sampled_from(["C", "F", "reversed"]))
-def test_the_interpreter_predicts_as_the_model_does_for_any_layout(text, order):
-    cells = np.tile(np.abs(CELLS) / 3 + 0.1, (400, 1))[
-        3:
-    ]  # many batches, and no whole number of them
-    cells = cells[::-1, ::-1] if order == "reversed" else np.asarray(cells, order=order)
-    model = formula(text)
-    out, plain = interpret.predictions(model.programs[0], cells)
-    if plain:
-        np.testing.assert_allclose(out, model.evaluate(cells.T, len(cells))[0], 1e-9, 1e-12)
-    else:
-        assert {each.name for each in model.used_instructions} - {"+", "-", "*", "sin", "neg"}
-
-
 def test_a_users_instruction_is_named_in_the_file_and_supplied_at_loading():
     soft = bpnumba.instruction("soft", lambda a: a / (1 + abs(a)))
     language = InstructionSet([soft]).language

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from bpnumba.errors import InputError
-from bpnumba.inputs import kind_of, read_inputs, read_places
+from bpnumba.inputs import kind_of
 from bpnumba.model import UNDEFINED, Model
 from bpnumba.readers.columns import Column
 from bpnumba.readers.tables import Table
@@ -74,16 +74,6 @@ def _column(name: str, model: Model, table: Table) -> np.ndarray:
     return values
 
 
-def _inputs(model: Model, table: Table) -> dict[int, np.ndarray]:
-    """The values of each input that `model` uses."""
-    columns = {name: _column(name, model, table) for name in model.columns}
-    entries = [model.inputs[i] for i in model.used]
-    if model.instructions.is_arithmetic:
-        return dict(zip(model.used, read_inputs(entries, columns)))
-    places = [read_places(entry.column, columns, model.labels) for entry in entries]
-    return dict(zip(model.used, places))
-
-
 def predictions(model: Model, table: Table, probabilities: bool) -> dict[str, np.ndarray]:
     """The columns that `model` adds to `table`, with each class's if `probabilities` is set.
 
@@ -95,17 +85,21 @@ def predictions(model: Model, table: Table, probabilities: bool) -> dict[str, np
     chances: dict[str, np.ndarray] = {}
     predicted: dict[str, np.ndarray] = {}
     for part in model.parts:
-        outcome = part.outcome(_inputs(part, table), len(table.rows))
+        columns = {name: _column(name, part, table) for name in part.columns}
+        outcome = part.outcome(part.read(columns), len(table.rows))
         if outcome.undefined.any():
             first = table.rows[outcome.undefined.argmax()]
             count = f"({outcome.undefined.sum():,} in all)"
             table.notes.append(f"no {part.outputs[0]!r} for row {first} {count}: {UNDEFINED}")
-        prefix = f"probability_{part.outputs[0]}_" if model.targets else "probability_"
-        chances |= {prefix + label: column for label, column in outcome.probabilities.items()}
-        predicted |= {f"predicted_{name}": column for name, column in outcome.predictions.items()}
+        for name, column in part.predictions(outcome.results).items():
+            predicted[f"predicted_{name}"] = column
+        if probabilities and part.has_probabilities:
+            prefix = f"probability_{part.outputs[0]}_" if model.targets else "probability_"
+            for label, column in zip(part.labels, part.probabilities(outcome.results).T):
+                chances[prefix + label] = column
     if probabilities and not chances:
         raise InputError("--probabilities needs a model of classes, and this is none")
-    return chances | predicted if probabilities else predicted
+    return chances | predicted
 
 
 def _inert(texts: pl.Series) -> pl.Series:

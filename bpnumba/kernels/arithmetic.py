@@ -80,7 +80,8 @@ def _our_addresses(routine: Callable[[Instruction], int]) -> list[int]:
     return [routine(each) for each in ARITHMETIC]
 
 
-def _inlined(function: Function) -> Any:
+def inlined(function: Any) -> Any:
+    """A plain `function` as a routine can hold it."""
     return numba.njit(function, error_model="numpy", inline="always")
 
 
@@ -93,7 +94,7 @@ def _of_three(function: Function, arity: int) -> Function:
     return lambda a, b, c: function(a, b, c)
 
 
-def _values_loop(function: Function, shortcut: Function | None = None) -> Function:
+def _values_loop(function: Function, arity: int, shortcut: Function | None) -> Function:
     def plain(out: Row, a: Row, b: Row, c: Row, exact: bool) -> None:
         for i in range(len(out)):
             out[i] = function(a[i], b[i], c[i])
@@ -104,7 +105,7 @@ def _values_loop(function: Function, shortcut: Function | None = None) -> Functi
     def vectorised(out: Row, a: Row, b: Row, c: Row, exact: bool) -> None:
         missed = 0
         for i in range(len(out)):
-            value = shortcut(a[i])
+            value = shortcut(a[i]) if arity == 1 else shortcut(a[i], b[i])
             out[i] = value
             missed += value != value
         if missed or exact:
@@ -117,7 +118,8 @@ def _values_loop(function: Function, shortcut: Function | None = None) -> Functi
 
 def _values_routine(instruction: Instruction) -> int:
     def loop(function: Function, shortcut: Function | None = None) -> Function:
-        return _values_loop(_inlined(_of_three(function, instruction.arity)), shortcut)
+        arity = instruction.arity
+        return _values_loop(inlined(_of_three(function, arity)), arity, shortcut)
 
     assert instruction.function is not None
     if instruction.own:
@@ -127,7 +129,7 @@ def _values_routine(instruction: Instruction) -> int:
             what, instruction.function, loop, _VALUE_TYPES, numba.float64, instruction.at
         )
     return address(
-        loop(_inlined(instruction.function), SHORTCUTS.get(instruction.name)), _VALUE_TYPES
+        loop(inlined(instruction.function), SHORTCUTS.get(instruction.name)), _VALUE_TYPES
     )
 
 
@@ -183,10 +185,10 @@ def _chain_routine(instruction: Instruction) -> int:
     arity = instruction.arity
 
     def given(slopes: Function) -> Function:
-        return _chain_loop(_inlined(_given(slopes, arity)), arity)
+        return _chain_loop(inlined(_given(slopes, arity)), arity)
 
     def measured(function: Function) -> Function:
-        return _chain_loop(_inlined(_measured(_inlined(_of_three(function, arity)))), arity)
+        return _chain_loop(inlined(_measured(inlined(_of_three(function, arity)))), arity)
 
     def floats(*arguments: float) -> tuple[float, ...]:
         assert instruction.slopes is not None
@@ -200,4 +202,4 @@ def _chain_routine(instruction: Instruction) -> int:
     if instruction.own:
         result = numba.types.UniTuple(numba.float64, arity)
         return address_around(what, instruction.slopes, given, _CHAIN_TYPES, result, floats)
-    return address(given(_inlined(instruction.slopes)), _CHAIN_TYPES)
+    return address(given(inlined(instruction.slopes)), _CHAIN_TYPES)

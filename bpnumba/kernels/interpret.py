@@ -15,15 +15,6 @@ from bpnumba.kernels.jit import WORD_BITS, aligned, by_class, copy, kernel
 from bpnumba.programs import Program
 
 BATCH = 256  # elements of a row that are computed together, so that a trace stays in the cache
-STREAMED_BATCH = 1000  # for a user's large array, where long reads from memory matter more
-
-# What may be demanded of a node's values. Each includes the first.
-FINITE = 1
-NOT_ZERO = 2
-NOT_NEGATIVE = 4
-# The result of these is not finite if an argument is not, so that only the result needs a check.
-# A divisor is checked by its guard.
-CONTAGIOUS = {"+", "-", "*", "%", "neg", "square", "sqrt", "log", "sin", "cos", "abs"}
 
 
 class Algebra(NamedTuple):
@@ -115,88 +106,45 @@ def _look_up_planes(
 apply = by_class({Arithmetic: calculate, Algebra: look_up})
 
 
-class _Workspace(NamedTuple):
-    trace: np.ndarray  # [node, test of one batch]
-    stack: np.ndarray
-    loader: np.ndarray  # [variable]: the first node that reads it, whose row serves the others
-    demands: np.ndarray  # [node]: what is checked of its values
-
-
-class _Result(NamedTuple):
-    rows: np.ndarray
-    sound: bool  # whether every demand was met
-
-
 @kernel
 def _interpret(
     machine: Arithmetic | Algebra,
     code: np.ndarray,
     numbers: np.ndarray,
     inputs: np.ndarray,
-    workspace: _Workspace,
+    trace: np.ndarray,
+    stack: np.ndarray,
     out: np.ndarray,
-) -> bool:
-    """Run postfix code, a batch of tests at a time. `out` gets the rows of its last nodes.
-
-    Stops with False at a value that fails its node's demands.
-    """
-    trace, stack, loader, demands = workspace
+) -> None:
+    """Run postfix code on a `trace` [node, test of a batch]. `out` gets its last nodes' rows."""
     for start in range(0, inputs.shape[1], trace.shape[1]):
         width = min(trace.shape[1], inputs.shape[1] - start)
         top = 0
         for node, token in enumerate(code):
             top -= arity_of(token)
             row = trace[node, :width]
-            place = node
             if arity_of(token):
                 a = trace[stack[top]]
                 apply(machine, token, row, a, trace[stack[top + 1]], trace[stack[top + 2]])
             elif token != CONSTANT:
-                place = min(node, loader[index_of(token)])
-                loader[index_of(token)] = place
-                if place == node:
-                    given = inputs[index_of(token), start:]
-                    for i in range(width):
-                        row[i] = given[i]
+                copy(row, inputs[index_of(token), start:])
             elif start == 0:
                 for i in range(width):
                     row[i] = numbers[node]
-            if demands[node] and not _meets(trace[place, :width], demands[node]):
-                return False
-            stack[top] = place
+            stack[top] = node
             top += 1
             if node >= len(code) - len(out):
-                copy(out[node - len(code), start:], trace[place])
-    return True
-
-
-@kernel(inline=True)
-def _meets(row: Row, demands: int) -> bool:
-    least = 0.0 if demands & NOT_NEGATIVE else -np.inf
-    forbidden = 0.0 if demands & NOT_ZERO else np.inf
-    sound = True
-    for i in range(len(row)):
-        sound &= (abs(row[i]) < np.inf) & (row[i] >= least) & (row[i] != forbidden)
-    return sound
+                copy(out[node - len(code), start:], row)
 
 
 def _run(
-    machine: Arithmetic | Algebra,
-    program: Program,
-    inputs: np.ndarray,
-    batch: int,
-    nodes: int,
-    demands: np.ndarray | None = None,
-) -> _Result:
-    size = len(program)
+    machine: Arithmetic | Algebra, program: Program, inputs: np.ndarray, batch: int, nodes: int
+) -> np.ndarray:
     out = np.empty((nodes, inputs.shape[1]), inputs.dtype)
-    workspace = _Workspace(
-        trace=aligned((size, max(1, min(batch, inputs.shape[1]))), inputs.dtype),
-        stack=np.zeros(size + MAX_ARITY, np.int64),
-        loader=np.full(len(inputs), size),
-        demands=np.zeros(size, np.int64) if demands is None else demands,
-    )
-    return _Result(out, _interpret(machine, program.code, program.numbers, inputs, workspace, out))
+    trace = aligned((len(program), max(1, min(batch, inputs.shape[1]))), inputs.dtype)
+    stack = np.zeros(len(program) + MAX_ARITY, np.int64)
+    _interpret(machine, program.code, program.numbers, inputs, trace, stack, out)
+    return out
 
 
 def trace(program: Program, inputs: np.ndarray, nodes: int = 0, exact: bool = True) -> np.ndarray:
@@ -207,46 +155,13 @@ def trace(program: Program, inputs: np.ndarray, nodes: int = 0, exact: bool = Tr
     nodes = nodes or len(program)
     if program.instructions.is_arithmetic:
         rows = np.ascontiguousarray(inputs, np.float64)
-        return _run(
-            arithmetic_machine(program.instructions, exact), program, rows, BATCH, nodes
-        ).rows
+        return _run(arithmetic_machine(program.instructions, exact), program, rows, BATCH, nodes)
     machine = algebra(program.instructions)
     rows = pack(inputs, machine.values)
-    out = _run(machine, program, rows, rows.shape[1], nodes).rows
+    out = _run(machine, program, rows, rows.shape[1], nodes)
     return unpack(out, machine.values, inputs.shape[1])
 
 
 def outputs(program: Program, inputs: np.ndarray, exact: bool = True) -> np.ndarray:
     """The last row of the `trace` of a `program` on some `inputs`, `exact` or not."""
     return trace(program, inputs, 1, exact)[0]
-
-
-def predictions(program: Program, matrix: np.ndarray) -> tuple[np.ndarray, bool]:
-    """A `program`'s outputs on a user's `matrix` [row, variable], and whether they are plain.
-
-    They are not, and mean nothing, if an input or output is not finite or a protection acted.
-    """
-    inputs = np.require(matrix.T, np.float64, "A").view()
-    inputs.flags.writeable = False  # as a DataFrame's are, so that one compilation serves both
-    machine = arithmetic_machine(program.instructions)
-    result = _run(machine, program, inputs, STREAMED_BATCH, 1, _demands(program))
-    return result.rows[0], result.sound
-
-
-def _demands(program: Program) -> np.ndarray:
-    demands = np.zeros(len(program), np.int64)
-    demands[-1] = FINITE
-    stack: list[int] = []
-    for node, token in enumerate(program.code.tolist()):
-        arguments = [stack.pop() for _ in range(arity_of(token))][::-1]
-        stack.append(node)
-        if not arguments:
-            continue
-        instruction = program.instructions[index_of(token)]
-        if instruction.own or instruction.name not in CONTAGIOUS:
-            demands[arguments] |= FINITE
-        if instruction.guard:
-            demands[arguments[instruction.guard.argument]] |= NOT_ZERO
-        if instruction.takes_magnitude:
-            demands[arguments[0]] |= NOT_NEGATIVE
-    return demands

@@ -12,6 +12,7 @@ from bpnumba.kernels.numba_private import WORD_BITS as WORD_BITS
 from bpnumba.kernels.numba_private import above as above
 from bpnumba.kernels.numba_private import compile_options, dispatcher, stand_in
 from bpnumba.kernels.numba_private import copy as copy
+from bpnumba.kernels.numba_private import floats_at as floats_at
 from bpnumba.kernels.numba_private import fma as fma
 from bpnumba.kernels.numba_private import lowest_bit as lowest_bit
 from bpnumba.kernels.numba_private import popcount as popcount

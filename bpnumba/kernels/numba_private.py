@@ -239,3 +239,19 @@ def above(_: Any, row: Any, bound: Any) -> Any:
         return builder.bitcast(builder.fcmp_ordered(">", loaded, bounds), ir.IntType(WORD_BITS))
 
     return types.int64(row, types.float32), emit
+
+
+@intrinsic
+def floats_at(_: Any, address: Any, count: Any) -> Any:
+    """The array of a `count` of floats at an `address`, which the caller must keep alive."""
+    row = types.float64[::1]
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        array = context.make_array(row)(context, builder)
+        size = context.get_constant(types.intp, np.dtype(float).itemsize)
+        start = builder.inttoptr(values[0], array.data.type)
+        layout = {"shape": [values[1]], "strides": [size], "itemsize": size}
+        context.populate_array(array, data=start, meminfo=None, **layout)
+        return array._getvalue()
+
+    return row(types.intp, types.intp), emit

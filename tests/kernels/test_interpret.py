@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from bpnumba.errors import InputError
 from bpnumba.experiments import benchmarks
 from bpnumba.instructions import ARITHMETIC, GATES, numbered, operation
-from bpnumba.kernels.interpret import outputs, predictions, trace
+from bpnumba.kernels.interpret import outputs, trace
+from bpnumba.kernels.vectormath import SHORTCUTS
 from bpnumba.programs import Program
 
 EXTREMES = [
@@ -60,21 +61,32 @@ def test_tables_match_their_twin(seed, values):
     assert trace(Program.parse(text, 3, instructions), inputs).T.tolist() == expected
 
 
-@pytest.mark.parametrize("name", ["sin", "cos", "exp", "log"])
-def test_vectorised_functions_are_within_two_ulps_of_numpy(name):
+def assert_quick_is_near_exact(text, inputs, ulps):
+    program = Program.parse(text, len(inputs))
+    exact = outputs(program, inputs)
+    quick = outputs(program, inputs, exact=False)
+    finite = np.isfinite(exact)
+    np.testing.assert_array_equal(quick[~finite], exact[~finite])
+    np.testing.assert_array_max_ulp(quick[finite], exact[finite], ulps)
+
+
+@pytest.mark.parametrize("name", sorted(SHORTCUTS.keys() - {"pow"}))
+def test_vectorised_functions_are_within_a_few_ulps_of_the_c_library(name):
     rng = np.random.default_rng(0)
     near_zeros = np.arange(2000) * np.pi / 2, 1 + rng.normal(size=2000) * 1e-9
     spread = 10 ** rng.uniform(-20, 15, 50_000), 10 ** rng.uniform(-320, 308, 2000)
-    x = np.concatenate([EXTREMES, rng.uniform(0, 750, 50_000), *spread, *near_zeros])
-    x = np.concatenate([x, -x])
-    with np.errstate(all="ignore"):
-        expected = np.where(x == 0, 0, np.log(abs(x))) if name == "log" else getattr(np, name)(x)
-    got, finite = (
-        outputs(Program.parse(f"x0 {name}", 1), x[None], exact=False),
-        np.isfinite(expected),
-    )
-    np.testing.assert_array_equal(got[~finite], expected[~finite])
-    np.testing.assert_array_max_ulp(got[finite], expected[finite], 2)
+    even = rng.uniform(0, 750, 50_000), rng.uniform(0, 3, 100_000)
+    x = np.concatenate([EXTREMES, *even, *spread, *near_zeros])
+    ulps = 5 if name in ("tanh", "arctan", "arcsin") else 2
+    assert_quick_is_near_exact(f"x0 {name}", np.array([[*x, *-x]]), ulps)
+
+
+def test_vectorised_powers_are_within_two_ulps_of_the_c_library():
+    rng = np.random.default_rng(0)
+    bases = np.concatenate([rng.uniform(-3, 3, 100_000), 10 ** rng.uniform(-320, 308, 20_000)])
+    exponents = rng.uniform(-40, 40, len(bases)) * rng.choice([1, 0.05], len(bases))
+    extremes = np.array(np.meshgrid(EXTREMES, [*EXTREMES, -1.0, -math.inf])).reshape(2, -1)
+    assert_quick_is_near_exact("x0 x1 pow", np.hstack([[bases, exponents], extremes]), 2)
 
 
 @pytest.mark.parametrize("instruction", ARITHMETIC, ids=lambda each: each.name)
@@ -129,27 +141,3 @@ def test_the_papers_problems():
     assert benchmarks.benchmark("Par6").target.tolist() == [row.bit_count() % 2 for row in rows]
     assert [len(benchmarks.benchmark(name).target) for name in ("Maj-a1", "Pix-a1")] == [21, 21]
     assert naive.error("x0 sin x0 x0 x0 * + sin +", benchmarks.benchmark("Nguy6")) == 0
-
-
-@pytest.mark.parametrize(
-    "text, cell, plain",
-    [
-        ("x0 x1 %", 2.0, True),
-        ("x0 x1 %", 0.0, False),
-        ("x0 x1 %", np.inf, False),
-        ("x1 x0 %", 0.0, True),
-        ("x1 sqrt", 0.0, True),
-        ("x1 sqrt", -1.0, False),
-        ("x1 log", 0.0, False),
-        ("x1 arcsin x0 <", 2.0, False),
-        ("x1 exp", -np.inf, False),
-        ("x0 x1 *", np.nan, False),
-        ("x0 sin", np.nan, True),
-    ],
-)
-def test_predictions_say_whether_they_are_plain_mathematics(text, cell, plain):
-    matrix = np.full((2500, 2), 0.5)
-    matrix[2400, 1] = cell
-    values, said = predictions(Program.parse(text, 2), matrix)
-    assert said == plain
-    assert not plain or values == pytest.approx(naive.outputs(text, matrix.T))
