@@ -24,6 +24,11 @@ class Progress(NamedTuple):
     mean_size: float  # of the evaluated programs
     details: Mapping[str, Any] = {}  # what `history=true` records of this generation
 
+    @property
+    def candidates(self) -> list[Candidate]:
+        """The front, and then the best."""
+        return [*self.front, self.best]
+
 
 class Measured(Protocol):
     """Anything that a front can hold."""
@@ -75,3 +80,20 @@ class Front(Generic[Entry]):
 def recommended(candidates: Iterable[Candidate]) -> Candidate:
     """The one of some `candidates` with the least cost, and of several the smallest."""
     return min(candidates, key=lambda each: (each.cost, each.size))
+
+
+def merged(parts: Sequence[Progress]) -> Progress:
+    """The progress of several searches on one problem, from that of each of these `parts`."""
+    cheapest: dict[int, Candidate] = {}  # of each size
+    for part in parts:
+        for each in part.front:
+            cheapest[each.size] = recommended([cheapest.get(each.size, each), each])
+    evaluations = sum(part.evaluations for part in parts)
+    nodes = sum(part.mean_size * part.evaluations for part in parts)
+    return Progress(
+        front=list(Front(cheapest.values())),
+        best=recommended(part.best for part in parts),
+        generations=sum(part.generations for part in parts),
+        evaluations=evaluations,
+        mean_size=nodes / max(evaluations, 1),
+    )

@@ -10,9 +10,8 @@ from typing import Any
 
 from bpnumba.cli.saving import NEWS_INTERVAL, deliver, say, undisturbed
 from bpnumba.errors import InputError
-from bpnumba.fitting.cases import checked_tolerance, model_of
+from bpnumba.fitting.cases import checked_tolerance, model_of, search_program
 from bpnumba.readers import cases
-from bpnumba.search import search
 from bpnumba.settings import GuidedSettings
 from bpnumba.synthesis.examples import MOST_EXAMPLES, Example, example_from
 from bpnumba.synthesis.language.reference import FAILURES
@@ -67,14 +66,16 @@ def fit(arguments: Namespace, settings: GuidedSettings) -> None:
     problem = TypedProblem.of(str(arguments.file), examples, tolerance)
     best = None
     due = time.monotonic() + NEWS_INTERVAL
+    steps = search_program(problem, settings, arguments.seed, arguments.jobs)
     try:
-        for progress in search(problem, settings, arguments.seed):
+        for progress in steps:
             best = progress.best
             if time.monotonic() >= due:
                 wrong = round(best.error * problem.tests)
                 say(f"best so far: size {best.size}, wrong on {wrong:,} of {problem.tests:,}")
                 due = time.monotonic() + NEWS_INTERVAL
     finally:  # a signal keeps the best so far
+        steps.close()
         if best:
             with undisturbed():
                 model = model_of(problem, best.program)

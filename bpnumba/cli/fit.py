@@ -13,11 +13,10 @@ from bpnumba.configs import configure
 from bpnumba.errors import InputError
 from bpnumba.settings import GuidedSettings, Settings, assignments, number
 from bpnumba.support.files import FileKind, check_outputs
+from bpnumba.support.workers import MAX_JOBS
 
 if TYPE_CHECKING:
     from bpnumba.model import Model
-
-MAX_JOBS = 1024
 
 PLOT_OPENINGS = {
     ".png": rb"\x89PNG.*Matplotlib",
@@ -118,15 +117,14 @@ def fit(arguments: Namespace) -> None:
     if suffix in algebras.SUFFIXES:
         guided = _exact_settings(arguments, settings)
         terms = algebras.fit(
-            arguments.file, guided, arguments.seed, arguments.term, arguments.wanted
+            arguments.file, guided, arguments.seed, arguments.term, arguments.wanted, arguments.jobs
         )
         _fit_exactly(terms, algebras.summary, arguments)
     elif suffix in circuits.SUFFIXES:
         _refuse(arguments, ALGEBRA_OPTIONS, "a circuit")
         guided = _exact_settings(arguments, settings)
-        _fit_exactly(
-            circuits.fit(arguments.file, guided, arguments.seed), circuits.summary, arguments
-        )
+        found = circuits.fit(arguments.file, guided, arguments.seed, arguments.jobs)
+        _fit_exactly(found, circuits.summary, arguments)
     else:
         from bpnumba.cli.fit_table import fit_table
 
@@ -140,8 +138,8 @@ def _exact_settings(
     _refuse(arguments, TABLE_OPTIONS, kind)
     if not isinstance(settings, GuidedSettings):
         raise InputError(f"only BPGPX fits {kind}")
-    if arguments.jobs > 1:
-        say(f"{kind} are searched on one core")
+    if arguments.jobs > 1 and settings.time is None:
+        say(f"without --time, {kind} are searched on one core, so that a seed repeats")
     return settings
 
 

@@ -1,16 +1,21 @@
 """From a finite algebra to a short term with wanted values, or to a proof that there is none."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from bpnumba.budget import Budget
 from bpnumba.errors import InputError, lookup
+from bpnumba.fitting.team import together
 from bpnumba.guided_discrete.refutation import Refutation
 from bpnumba.model import Model
 from bpnumba.problems import Problem
 from bpnumba.programs import Program
+from bpnumba.progress import Progress
 from bpnumba.readers.algebras import Wanted, read_algebra, read_wanted
 from bpnumba.search import budget_for, search
 from bpnumba.settings import GuidedSettings
@@ -44,28 +49,44 @@ def algebra_problem(path: Path, term: str | None = None, wanted: Path | None = N
 
 
 def fit(
-    path: Path, settings: GuidedSettings, seed: int, term: str | None, wanted: Path | None
+    path: Path,
+    settings: GuidedSettings,
+    seed: int,
+    term: str | None,
+    wanted: Path | None,
+    jobs: int = 1,
 ) -> Iterator[Model]:
-    """Ever shorter terms, each checked on every case, from a search by `settings` and `seed`.
+    """Ever shorter terms, each checked on every case.
 
-    `path`, `term` and `wanted` are as for `algebra_problem`.
+    `path`, `term` and `wanted` are as for `algebra_problem`. The search has these `settings` and
+    this `seed`, and under a time limit so many `jobs`.
     """
     budget = budget_for(settings)
     problem = algebra_problem(path, term, wanted)
-    refutation = Refutation(problem, seed)
-    found = None
-    for progress in search(problem, settings, seed, budget):
-        if progress.best.error == 0 and progress.best.program is not found:
-            found = progress.best.program
-            yield _checked_model(found, problem)
-        while found is None and refutation.work < PROOF_SHARE * budget.work and not budget.spent:
-            budget.spend(refutation.advance())
-            if refutation.tests is not None:
-                raise _impossible(problem.take(refutation.tests))
-    if found is None:
+    work = partial(_search_or_refute, problem, settings)
+    shortest = None
+    with closing(together(work, budget, seed, jobs)) as steps:
+        for best in (progress.best for progress in steps):
+            if best.error == 0 and (shortest is None or best.size < shortest):
+                shortest = best.size
+                yield _checked_model(best.program, problem)
+    if shortest is None:
         raise InputError(
             "time ran out before a term was found or shown to be impossible; try a longer --time"
         )
+
+
+def _search_or_refute(
+    problem: Problem, settings: GuidedSettings, seed: int, budget: Budget
+) -> Iterator[Progress]:
+    refutation = Refutation(problem, seed)
+    for progress in search(problem, settings, seed, budget):
+        yield progress
+        unsolved = progress.best.error > 0
+        while unsolved and refutation.work < PROOF_SHARE * budget.work and not budget.spent:
+            budget.spend(refutation.advance())
+            if refutation.tests is not None:
+                raise _impossible(problem.take(refutation.tests))
 
 
 def summary(model: Model) -> str:

@@ -1,15 +1,17 @@
 """Programs from examples: files and lists become problems, and searches become models."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from bpnumba.errors import InputError
+from bpnumba.progress import Progress
 from bpnumba.readers import cases
-from bpnumba.search import finish
+from bpnumba.search import budget_for, search
 from bpnumba.settings import GuidedSettings, number
+from bpnumba.support.workers import MAX_JOBS
 from bpnumba.synthesis.examples import example_from
 from bpnumba.synthesis.model import ProgramModel
 from bpnumba.synthesis.problem import TypedProblem
@@ -48,6 +50,15 @@ def model_of(problem: TypedProblem, program: TypedProgram) -> ProgramModel:
     return ProgramModel(program, problem.tests, failures, doubt)
 
 
+def search_program(
+    problem: TypedProblem, settings: GuidedSettings, seed: int, jobs: int
+) -> Generator[Progress, None, None]:
+    """The progress on a `problem` by `settings` and `seed`, on `jobs` workers if it is timed."""
+    from bpnumba.fitting.team import together  # which loads Numba
+
+    return together(partial(search, problem, settings), budget_for(settings), seed, jobs)
+
+
 def fit_program(
     examples: Iterable[Any],
     *,
@@ -55,6 +66,7 @@ def fit_program(
     effort: float = EFFORT,
     tolerance: float | None = None,
     seed: int = 0,
+    jobs: int = 1,
 ) -> ProgramModel:
     """A callable program that fits all `examples`. If none is found, NoProgramFits is raised.
 
@@ -63,13 +75,15 @@ def fit_program(
     time: wall seconds of search at most, in place of `effort`.
     effort: the most work to do; 1 is about a second. With it, a `seed` repeats exactly.
     tolerance: how far a float may be off. By default, half a unit in the last digit given.
+    jobs: worker processes, which share their finds. Without `time`, one is used.
     """
     settings = GuidedSettings(time=time, effort=effort)
     if not isinstance(examples, Iterable) or isinstance(examples, str | bytes):
         raise InputError(f"give a list of examples, not {examples!r:.40}")
     numbered = (example_from(f"example {i}", given) for i, given in enumerate(examples, 1))
     problem = TypedProblem.of("the list", numbered, checked_tolerance(tolerance))
-    progress = finish(problem, settings, number("seed", seed, 0, 2**63 - 1))
+    seed = number("seed", seed, 0, 2**63 - 1)
+    *_, progress = search_program(problem, settings, seed, number("jobs", jobs, 1, MAX_JOBS))
     model = model_of(problem, progress.best.program)
     if model.failures:
         raise NoProgramFits(model)

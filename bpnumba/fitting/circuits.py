@@ -1,12 +1,15 @@
 """From a truth table's file to a problem, and to ever smaller circuits as models."""
 
 from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from bpnumba.circuits.and_graphs import FALSE, TRUE, inversion, node_of
 from bpnumba.circuits.circuit import Circuit, bits_of
+from bpnumba.fitting.team import together
 from bpnumba.instructions import LOGIC, numbered, token_of
 from bpnumba.model import Model, constant
 from bpnumba.problems import Problem
@@ -40,21 +43,25 @@ def circuit_problem(path: Path) -> Problem:
     )
 
 
-def fit(path: Path, settings: GuidedSettings, seed: int) -> Iterator[Model]:
-    """A right circuit for the file at `path`, and then smaller ones, by `settings` and `seed`."""
+def fit(path: Path, settings: GuidedSettings, seed: int, jobs: int = 1) -> Iterator[Model]:
+    """A right circuit for the file at `path`, and then smaller ones.
+
+    The search has these `settings` and this `seed`, and under a time limit so many `jobs`.
+    """
     budget = budget_for(settings)
     problem = circuit_problem(path)
     shown = None
     due = 0.0
-    for progress in search(problem, settings, seed, budget):
-        circuit = progress.best.program
-        began = budget.clock.seconds
-        if circuit is not shown and began >= due:
-            shown = circuit
-            yield _model(circuit, problem)
-            took = budget.clock.seconds - began
-            budget.keep(took)
-            due = budget.clock.seconds + PAUSE + WAIT_FACTOR * took
+    with closing(together(partial(search, problem, settings), budget, seed, jobs)) as steps:
+        for progress in steps:
+            circuit = progress.best.program
+            began = budget.clock.seconds
+            if circuit is not shown and began >= due:
+                shown = circuit
+                yield _model(circuit, problem)
+                took = budget.clock.seconds - began
+                budget.keep(took)
+                due = budget.clock.seconds + PAUSE + WAIT_FACTOR * took
     if circuit is not shown:
         yield _model(circuit, problem)
 

@@ -1,6 +1,6 @@
 """From examples to a model and its front: what the command line and the estimators share."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +16,7 @@ from bpnumba.fitting import framing, measures
 from bpnumba.fitting.class_weights import ClassWeight, class_weights
 from bpnumba.fitting.examples import Examples, is_truth_table, joined
 from bpnumba.fitting.instruction_sets import Named, default_instructions, instruction_set
+from bpnumba.fitting.team import together
 from bpnumba.guided_regression.given import clearly_better, fit_form
 from bpnumba.guided_regression.inference import Inference, infer, refit
 from bpnumba.kernels.clock import Clock
@@ -26,7 +27,6 @@ from bpnumba.progress import Candidate, Front, recommended
 from bpnumba.readers.formula_text import read_formula
 from bpnumba.search import budget_for, search, suits
 from bpnumba.settings import GuidedSettings, Settings
-from bpnumba.support.workers import in_parallel, may_start_workers
 
 STREAMS = 2  # without a time limit: a fixed number, so that the model is the same for any jobs
 MEASURED_ROWS = 10_000
@@ -109,7 +109,7 @@ class Fit:
         self.framing = self._framing()
         self.problem = self.framing.searched(self.fitted)
         self.given: Inference | None = None
-        self.fronts: dict[int, list[Candidate]] = {}  # the latest of each stream
+        self.candidates: list[Candidate] = []  # the search's front and its best
 
     def _framing(self) -> Any:
         examples = self.examples
@@ -147,18 +147,18 @@ class Fit:
             yield
         if seconds:
             settings = settings.changed(time=_left(seconds, clock.seconds - start))
-        jobs = request.jobs if may_start_workers() else 1
-        seeds = np.random.SeedSequence(request.seed).generate_state(jobs if seconds else STREAMS)
-        work = partial(_explore, self.problem, settings)
-        with closing(in_parallel(work, seeds.tolist(), jobs if jobs > 1 else 0)) as fronts:
-            for stream, front in fronts:
-                self.fronts[stream] = front
+        budget = budget_for(settings)
+        budget.keep(min(RESERVE * budget.seconds, LONGEST_RESERVE))
+        work = partial(search, self.problem, settings)
+        with closing(together(work, budget, request.seed, request.jobs, STREAMS)) as steps:
+            for progress in steps:
+                self.candidates = progress.candidates
                 yield
 
     @property
     def has_model(self) -> bool:
         """Whether anything has been found yet."""
-        return bool(self.fronts) or self.given is not None
+        return bool(self.candidates) or self.given is not None
 
     def best(self) -> Model:
         """The model to recommend so far, without its front."""
@@ -166,11 +166,8 @@ class Fit:
             return _with_estimates(self.framing.model(self.given.program), self.given)
         return self._plain(self._recommended())
 
-    def _candidates(self) -> list[Candidate]:
-        return [each for _, front in sorted(self.fronts.items()) for each in front]
-
     def _recommended(self) -> Candidate:
-        candidates = self._candidates()
+        candidates = self.candidates
         if self.request.max_size is None:
             return recommended(candidates)
         sizes = [self.framing.model(each.program).size for each in candidates]
@@ -215,7 +212,7 @@ class Fit:
         found = None
         inference = self.given
         rival = None
-        if self.fronts:
+        if self.candidates:
             found = self._plain(self._refitted(self._recommended()))
             evidence = self._infer(found, self.fitted)
             found = _with_estimates(found, evidence)
@@ -259,7 +256,7 @@ class Fit:
         if found.class_weights:
             rows = self.framing.searched(rows)
         front: Front[_Measured] = Front()
-        for model in map(self._plain, self._candidates()):
+        for model in map(self._plain, self.candidates):
             front.add(_Measured(model.size, measures.error(model, rows), model))
         others = [entry.model for entry in front if entry.size != found.size]
         return [found, *(_with_estimates(e, self._infer(e, self.measured)) for e in others)]
@@ -295,11 +292,3 @@ def _with_estimates(model: Model, inference: Inference | None) -> Model:
         nodes = [int(node) for node, holder in inference.names.items() if holder == name]
         estimates.append(Estimate(name, nodes, float(constant.error)))
     return replace(model, estimates=estimates)
-
-
-def _explore(problem: Problem, settings: Settings, seed: int) -> Iterator[list[Candidate]]:
-    budget = budget_for(settings)
-    budget.keep(min(RESERVE * budget.seconds, LONGEST_RESERVE))
-    with threadpool_limits(1):  # threads would also reorder sums, and so change the model
-        for progress in search(problem, settings, seed, budget):
-            yield [*progress.front, progress.best]

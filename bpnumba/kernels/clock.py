@@ -54,3 +54,8 @@ class Clock:
     def expired(self) -> bool:
         """Whether the limit is reached."""
         return self.seconds >= self.limit
+
+
+def excuse(seconds: float) -> None:
+    """Leave out of this process's clocks some `seconds` in which its workers were compiling."""
+    _compiling.wall += seconds

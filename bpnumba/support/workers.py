@@ -15,8 +15,8 @@ import cloudpickle
 
 from bpnumba.support.scripts import loaded_scripts
 
-Task = TypeVar("Task")
 Report = TypeVar("Report")
+MAX_JOBS = 1024
 PATIENCE = 3  # workers that may die on one task
 
 
@@ -25,23 +25,36 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def may_start_workers() -> bool:
-    """A daemon may not. Nor may a worker of joblib, whose way to start one is for its pool only."""
+def may_start_workers(work: Any) -> bool:
+    """Whether this process may start workers that do some `work`.
+
+    A daemon may not. Nor may a worker of joblib, whose way to start one is for its pool only.
+    """
     method = multiprocessing.get_start_method(allow_none=True)
     standard = method is None or method in multiprocessing.get_all_start_methods()
-    return standard and not multiprocessing.current_process().daemon
+    return standard and not multiprocessing.current_process().daemon and _reaches_workers(work)
 
 
 def in_parallel(
-    work: Callable[[Task], Iterable[Report]], tasks: Sequence[Task], jobs: int
+    work: Callable[..., Iterable[Report]],
+    tasks: Sequence[Any],
+    jobs: int,
+    answer: Callable[[int, Report], Any] | None = None,
 ) -> Generator[tuple[int, Report], None, None]:
     """All that `work` yields for each of the `tasks`, with the task's place, as it comes.
 
     With 0 `jobs` the work is done in this process. Closing the iterator stops the workers at once,
     which no pool of the standard library can do safely. A dead worker's task starts again.
+
+    An `answer` is called with each place and report. In a worker, `work` then also gets a pipe,
+    from which it must read any answer but None before it yields again or ends.
     """
-    if jobs == 0 or not may_start_workers() or not _reaches_workers(work):
-        yield from ((place, report) for place, task in enumerate(tasks) for report in work(task))
+    if jobs == 0 or not may_start_workers(work):
+        for place, task in enumerate(tasks):
+            for report in work(task):
+                if answer:
+                    answer(place, report)
+                yield place, report
         return
     waiting = deque(range(len(tasks)))
     deaths = Counter[int]()
@@ -53,7 +66,7 @@ def in_parallel(
             while waiting and len(busy) < jobs:
                 pipe, far_end = multiprocessing.Pipe()
                 busy[pipe] = waiting.popleft()
-                orders = (_Portable(work), _Portable(tasks[busy[pipe]]), far_end)
+                orders = (_Portable(work), _Portable(tasks[busy[pipe]]), far_end, bool(answer))
                 worker = multiprocessing.Process(target=_serve, args=orders, daemon=True)
                 worker.start()
                 workers.append(worker)
@@ -77,8 +90,12 @@ def in_parallel(
                 continue
             if isinstance(report, Exception):
                 raise report
-            if report is not None:
-                yield place, report
+            if report is None:
+                continue
+            if answer and (reply := answer(place, report)) is not None:
+                with suppress(OSError):  # the next read tells of the worker's death
+                    pipe.send_bytes(_pickled(reply))
+            yield place, report
     finally:
         for worker in workers:
             worker.kill()
@@ -117,7 +134,7 @@ class _Portable:
         self.content = pickle.loads(state)
 
 
-def _serve(work: _Portable, first: _Portable, pipe: Connection) -> None:
+def _serve(work: _Portable, first: _Portable, pipe: Connection, is_answered: bool) -> None:
     """Send each task's reports and then None; or the error that ends it."""
     # A terminal signals the whole group, and the parent decides what that does.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -125,11 +142,12 @@ def _serve(work: _Portable, first: _Portable, pipe: Connection) -> None:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     task = first.content
+    line = [pipe] if is_answered else []
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):  # the parent has no more tasks, or is gone
         try:
             while True:
-                for report in work.content(task):
+                for report in work.content(task, *line):
                     pipe.send_bytes(_pickled(report))
                 pipe.send(None)
                 task = pipe.recv()
