@@ -30,7 +30,7 @@ from bpnumba.fitting import measures
 from bpnumba.fitting.examples import Examples, Target
 from bpnumba.fitting.fit import Fit, Request, Result
 from bpnumba.fitting.instruction_sets import Named
-from bpnumba.inputs import Input, typed_columns
+from bpnumba.inputs import Input, count_rows, typed_columns
 from bpnumba.kernels.clock import Clock
 from bpnumba.kernels.streaming import streamed_results
 from bpnumba.model import MAX_SIZE, Constant, Model
@@ -114,21 +114,25 @@ class _Estimator(BaseEstimator):
         return is_floats and X.shape[1:] == (self.n_features_in_,) and not is_named
 
     def _columns(self, X: Any, reset: bool) -> dict[str, Any]:
-        """As they came. Only a DataFrame can hold text, or rows for a model that reads text."""
-        cells: Any
+        """As they came: all for `fit`, or else those that the model needs.
+
+        Only a DataFrame can hold text, or rows for a model that reads text.
+        """
         if hasattr(X, "columns"):
             validate_data(self, X, reset=reset, skip_check_array=True)
             if not all(X.shape):
                 raise InputError(f"X has the shape {X.shape}, and needs a row and a column")
-            cells = [column for _, column in X.items()] if hasattr(X, "items") else X.get_columns()
+            cells = getattr(X, "iloc", X)  # Polars needs no such detour
         elif not reset and any(entry.is_test or entry.since for entry in self.model_.inputs):
             rows = X if hasattr(X, "dtype") else np.array(X, object)
-            cells = validate_data(self, rows, reset=False, dtype=None, ensure_all_finite=False).T
+            cells = validate_data(self, rows, reset=False, dtype=None, ensure_all_finite=False)
         else:
-            cells = self._matrix(X, reset).T
+            cells = self._matrix(X, reset)
         numbered = (f"x{i}" for i in range(self.n_features_in_))
         names = [str(name) for name in getattr(self, "feature_names_in_", numbered)]
-        return dict(zip(names, cells))
+        places = {name: place for place, name in enumerate(names)}
+        wanted = names if reset else self.model_.columns or names[:1]
+        return {name: cells[:, places[name]] for name in wanted if name in places}
 
     def _examples(self, X: Any, y: Any, sample_weight: Any) -> Examples:
         if y is None:
@@ -189,7 +193,7 @@ class _Estimator(BaseEstimator):
     def _results(self, X: Any) -> np.ndarray:
         model = self._model
         table = self._columns(X, reset=False)
-        rows = len(next(iter(table.values())))
+        rows = count_rows(table, model.columns or [*table])
         return model.results_of(table) if rows < MANY_ROWS else streamed_results(model, table, rows)
 
     @property
@@ -354,7 +358,7 @@ class BPClassifier(ClassifierMixin, _Estimator):
         """The class of each row of `X`; None, with a warning, where the model has none."""
         places = self._model.classes(self._results(X))
         if places.min() >= 0:
-            return self.classes_[places]
+            return self.classes_.take(places)
         return np.array([*self.classes_.tolist(), None], object)[places]
 
     def predict_proba(self, X: Any) -> np.ndarray:

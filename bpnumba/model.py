@@ -141,25 +141,32 @@ class Model(ModelFields):
 
     def classes(self, results: np.ndarray) -> np.ndarray:
         """Each row's place in `labels`, or -1 for none, from the `results` of a rule or scores."""
-        known = np.isfinite(results).all(axis=0)
         if self.kind == "rule":
-            leaves = np.where(known, results[0], 0).astype(int)
-            return np.where(known, np.argmax(self.chances, axis=1)[leaves], -1)
-        return np.where(known, results.argmax(axis=0), -1)
+            return np.append(np.argmax(self.chances, axis=1), -1).take(_leaves(results))
+        # The first label to reach the highest score. `argmax` is slow along so short an axis.
+        beaten = np.ones(results.shape[1], bool)
+        places = np.zeros(results.shape[1], np.int32)
+        highest = results.max(axis=0)
+        for score in results[:-1]:
+            beaten &= score < highest
+            places += beaten
+        places[~np.isfinite(results).all(axis=0)] = -1
+        return places
 
     @np.errstate(all="ignore")
     def probabilities(self, results: np.ndarray) -> np.ndarray:
         """[row, label] from the `results` of a rule or scores, with the class weights undone."""
-        known = np.isfinite(results).all(axis=0)
         if self.kind == "rule":
-            odds = np.array(self.chances)[np.where(known, results[0], 0).astype(int)]
+            odds = np.transpose([*self.chances, [np.nan] * len(self.labels)])
         else:
-            odds = np.exp(results - results.max(axis=0)).T
+            odds = results - results.max(axis=0)
+            np.exp(odds, out=odds)
+            odds[:, ~np.isfinite(results).all(axis=0)] = np.nan
         if len(self.class_weights):
-            odds = odds / self.class_weights
+            odds /= np.array(self.class_weights)[:, None]
         if len(self.class_weights) or self.kind == "scores":
-            odds = odds / odds.sum(axis=1, keepdims=True)
-        return np.where(known[:, None], odds, np.nan)
+            odds /= odds.sum(axis=0)
+        return odds.T.take(_leaves(results), axis=0) if self.kind == "rule" else odds.T
 
     def outcome(self, values: Mapping[int, np.ndarray], rows: int) -> Outcome:
         """What one target's model makes of so many `rows`, given the `values` of each used input.
@@ -182,7 +189,7 @@ class Model(ModelFields):
             return {self.outputs[0]: results[0]}
         places = [self.classes(results)] if self.instructions.is_arithmetic else results
         labels = np.array([*self.labels, ""])
-        return {name: labels[each] for name, each in zip(self.outputs, places)}
+        return {name: labels.take(each) for name, each in zip(self.outputs, places)}
 
     def predict(self, table: Any) -> dict[str, np.ndarray]:
         """Each output's column for a `table`: a DataFrame, or a dict of columns.
@@ -256,6 +263,11 @@ def constant(value: float, instructions: Sequence[Instruction] = ARITHMETIC) -> 
     """The program that is only this `value`, in the language of these `instructions`."""
     code = np.array([CONSTANT], np.int32)
     return Program(code, np.array([float(value)]), InstructionSet(instructions))
+
+
+def _leaves(results: np.ndarray) -> np.ndarray:
+    """The number of each row's leaf in a rule, or -1 in place of NaN."""
+    return np.fmax(results[0], -1, out=np.empty(results.shape[1], int), casting="unsafe")
 
 
 def _warn(rows: Any, lacking: np.ndarray, cause: str) -> None:
