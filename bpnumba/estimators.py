@@ -30,7 +30,7 @@ from bpnumba.fitting import measures
 from bpnumba.fitting.examples import Examples, Target
 from bpnumba.fitting.fit import Fit, Request, Result
 from bpnumba.fitting.instruction_sets import Named
-from bpnumba.inputs import Input, count_rows, typed_columns
+from bpnumba.inputs import Input, typed_columns
 from bpnumba.kernels.clock import Clock
 from bpnumba.kernels.streaming import streamed_results
 from bpnumba.model import MAX_SIZE, Constant, Model
@@ -193,7 +193,7 @@ class _Estimator(BaseEstimator):
     def _results(self, X: Any) -> np.ndarray:
         model = self._model
         table = self._columns(X, reset=False)
-        rows = count_rows(table, model.columns or [*table])
+        rows = max(map(len, table.values()), default=0)
         return model.results_of(table) if rows < MANY_ROWS else streamed_results(model, table, rows)
 
     @property

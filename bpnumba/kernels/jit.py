@@ -16,6 +16,7 @@ from bpnumba.kernels.numba_private import floats_at as floats_at
 from bpnumba.kernels.numba_private import fma as fma
 from bpnumba.kernels.numba_private import lowest_bit as lowest_bit
 from bpnumba.kernels.numba_private import popcount as popcount
+from bpnumba.kernels.numba_private import prefetch as prefetch
 
 CACHE_LINE = 64  # bytes
 # Beside an unsigned word, a signed number would make floats.

@@ -255,3 +255,18 @@ def floats_at(_: Any, address: Any, count: Any) -> Any:
         return array._getvalue()
 
     return row(types.intp, types.intp), emit
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Start to bring the memory at an `address` into the cache. Any address is safe."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        start = builder.inttoptr(values[0], cgutils.voidptr_t)
+        hints = [cgutils.int32_t(hint) for hint in (0, 3, 1)]  # to read, into every cache, as data
+        kind = ir.FunctionType(ir.VoidType(), [start.type, *(hint.type for hint in hints)])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [start.type], kind)
+        builder.call(function, [start, *hints])
+        return context.get_dummy_value()
+
+    return types.none(types.intp), emit

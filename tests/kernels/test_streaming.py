@@ -13,10 +13,10 @@ from sample_models import CELLS, TABLE, formula, programs, sample
 import bpnumba
 from bpnumba import InputError
 from bpnumba.instructions import ARITHMETIC, InstructionSet
-from bpnumba.kernels.streaming import LONG_BLOCK, streamed_results
+from bpnumba.kernels.streaming import BLOCK, streamed_results
 from bpnumba.kernels.vectormath import SHORTCUTS
 
-ROWS = 2 * LONG_BLOCK + 7
+ROWS = 2 * BLOCK + 7
 MATRIX = np.resize(CELLS, (ROWS, 3))
 # The others may differ from NumPy in the last place, which a comparison would magnify.
 EXACTLY_ROUNDED = [each for each in ARITHMETIC if each.name not in SHORTCUTS]
@@ -40,8 +40,8 @@ def assert_agrees(model, table, tolerance=0):
 @given(programs(EXACTLY_ROUNDED), st.sampled_from("CF"), st.sampled_from([(), ("%",)]))
 def test_any_formula(text, order, guarded):
     matrix = MATRIX.copy(order)
-    matrix[LONG_BLOCK + 3, 1] = math.nan
-    matrix[LONG_BLOCK + 4] = 1e200
+    matrix[BLOCK + 3, 1] = math.nan
+    matrix[BLOCK + 4] = 1e200
     assert_agrees(formula(text, guarded=guarded), columns(matrix))
 
 
@@ -61,7 +61,7 @@ def test_a_constant_power_of_any_sign(exponent):
 
 @pytest.mark.parametrize("name", ["formula", "rule", "scores", "measured"])
 def test_each_kind_of_model_on_text_dates_and_gaps(name):
-    frame = pd.concat([pd.DataFrame(TABLE)] * LONG_BLOCK, ignore_index=True)
+    frame = pd.concat([pd.DataFrame(TABLE)] * BLOCK, ignore_index=True)
     assert_agrees(sample(name), dict(frame.items()), 1e-15)
 
 
