@@ -4,15 +4,11 @@ A table is anything that maps names to columns, such as a DataFrame or a dict. A
 floats (NaN where missing), times (NaT) or text (empty). support/cells.py says what a cell means.
 """
 
-import ast
-import inspect
 import math
 import re
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from itertools import combinations, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,15 +16,11 @@ import numpy as np
 from bpnumba.errors import InputError
 from bpnumba.support import cells
 
-MAX_CATEGORIES = 30  # of one column that become inputs
-MAX_TESTS = 2000  # for categories, over all columns; but each column may have two
-MAX_MATCHES = 50  # pairs of columns that are tested for holding the same category
 FEW = 12  # so many different values can be categories, however short the table is
 PROBE = 100  # cells that show, before all are read, that a column holds no numbers or no dates
 # With NumPy's name for each.
 TIME_UNITS: dict[str, Any] = {"days": "D", "hours": "h", "minutes": "m", "seconds": "s"}
 PLAIN_NUMBER = re.compile("|".join([*cells.NUMERAL.values(), "true|false|[-+]?inf(inity)?"]), re.I)
-LEAST_SPAN = 3  # a column of times takes the longest unit of which it spans this many
 
 
 class Input(NamedTuple):
@@ -54,24 +46,6 @@ class Input(NamedTuple):
     def read(self, table: Any) -> np.ndarray:
         """This input's value in each row of `table`, as `read_inputs` gives it."""
         return read_inputs([self], table)[0]
-
-    def python(self, labels: str | None = None) -> str:
-        """Source that reads this input from `table`, with the functions of `python_reader`.
-
-        `labels` is the source of the values of a circuit or an algebra.
-        """
-        column = f"table, {self.column!a}"
-        fill = "" if self.fill is None else f", fill={self.fill!r}"
-        if labels is not None:
-            return f"read_places({column}, {labels})"
-        if self.matches is not None:
-            other = f"read_categories(table, {self.matches!a})"
-            return f"1.0 * (read_categories({column}) == {other})"
-        if self.equals is not None:
-            return f"1.0 * (read_categories({column}) == {cells.category_key(self.equals)!a})"
-        if self.unit is not None:
-            return f"read_elapsed({column}, {self.since!a}, {TIME_UNITS[self.unit]!a}{fill})"
-        return f"read_numbers({column}{fill})"
 
     def stored(self) -> dict[str, Any]:
         """The fields that are set, as a model file holds them."""
@@ -208,127 +182,3 @@ def kind_of(text: str) -> str | None:
     if any(cells.cell_time(text, order) is not None for order in cells.DATE_ORDERS):
         return "date"
     return "word"
-
-
-def choose_inputs(
-    columns: Mapping[str, np.ndarray], classes: bool, notes: list[str]
-) -> list[Input]:
-    """The inputs that a search may use, given the typed `columns`.
-
-    `classes` says whether the target is one of classes. What users should know is added to `notes`.
-    """
-    texts = {name: column for name, column in columns.items() if column.dtype.kind not in "fM"}
-    counts = {name: _count_categories(name, column, notes) for name, column in texts.items()}
-    sizes = np.array([len(each) for each in counts.values()], int)
-    most = MAX_CATEGORIES
-    while most > 2 and np.minimum(sizes, most).sum() > MAX_TESTS:
-        most -= 1
-    inputs = []
-    alike = defaultdict(list)  # the columns that have each set of categories
-    for name, column in columns.items():
-        if name not in texts:
-            inputs += _measured_input(name, column, notes)
-            continue
-        categories = _commonest(name, counts[name], most, notes)
-        inputs += [Input(name, equals=text) for text in categories]
-        if classes and len(categories) > 2:  # as in "the colour shown is the colour ordered"
-            alike[tuple(categories)].append(name)
-    pairs = (pair for names in alike.values() for pair in combinations(names, 2))
-    inputs += [Input(first, matches=second) for first, second in islice(pairs, MAX_MATCHES)]
-    if not inputs:
-        raise InputError("; ".join(["there is no column to predict from", *notes]))
-    return inputs
-
-
-def _measured_input(name: str, column: np.ndarray, notes: list[str]) -> list[Input]:
-    """The input for a column of numbers or times, or none if it is empty."""
-    missing = np.isnan(column)
-    if missing.all():
-        notes.append(f"left out column {name!r}, which is empty")
-        return []
-    entry = Input(name)
-    what = "numbers"
-    if column.dtype.kind == "M":
-        entry = _time_input(name, column[~missing])
-        what = "dates"
-        notes.append(f"column {name!r} is time, in {entry.unit} since {entry.since}")
-    if missing.any():
-        known = entry.read({name: column[~missing]})
-        entry = entry._replace(fill=2 * float(np.median(known / 2)))  # halves cannot overflow
-        notes.append(
-            f"column {name!r} lacks {missing.sum():,} of its {what}; the model uses the median, "
-            f"{entry.fill!r}, for them"
-        )
-    return [entry]
-
-
-def _time_input(name: str, times: np.ndarray) -> Input:
-    """Time counts from the start of the first day, hour, minute or second: small numbers fit."""
-    span = times.max() - times.min()
-    whole_days = np.all(times == times.astype("M8[D]"))
-    spanned = [
-        unit for unit, code in TIME_UNITS.items() if span >= np.timedelta64(LEAST_SPAN, code)
-    ]
-    unit = "days" if whole_days else next(iter(spanned), "seconds")
-    origin = times.min().astype(f"M8[{TIME_UNITS[unit]}]")
-    return Input(name, since=str(origin if unit == "days" else origin.astype("M8[s]")), unit=unit)
-
-
-def _count_categories(name: str, column: np.ndarray, notes: list[str]) -> Counter[str]:
-    """The rows of each category of a text column; no category if it holds free text."""
-    found = Counter(column.tolist())
-    empty = found.pop("", 0)
-    counts: Counter[str] = Counter()
-    if not found:
-        notes.append(f"left out column {name!r}, which is empty")
-    elif len(found) > max((len(column) - empty) / 2, FEW):
-        example = min(found)[:40]
-        notes.append(
-            f"left out column {name!r}: it is text, such as {example!r}, that differs in most rows"
-        )
-    else:
-        spellings: dict[str, str] = {}  # the first of each category
-        for text, count in found.items():
-            counts[spellings.setdefault(cells.category_key(text), text)] += count
-        if empty:
-            notes.append(f"column {name!r} lacks {empty:,} of its values, which match no category")
-    return counts
-
-
-def _commonest(name: str, counts: Counter[str], most: int, notes: list[str]) -> list[str]:
-    """The `most` commonest categories, in order."""
-    if counts:
-        rest = f", of which the {most} commonest are used" if len(counts) > most else ""
-        notes.append(f"column {name!r} is text with {len(counts)} categories{rest}")
-    return sorted(sorted(counts, key=lambda text: (-counts[text], text))[:most])
-
-
-def python_reader(inputs: Sequence[Input], discrete: bool = False) -> str:
-    """The imports and functions that the `python` source of `inputs` calls: the package's own.
-
-    `discrete` says that the inputs are those of a circuit or a term.
-    """
-    source = inspect.getsource(cells)
-    calls = {entry.python("labels" if discrete else None) for entry in inputs}
-    needed = {"np"}.union(*(_names_in(ast.parse(call)) for call in calls))
-    lines = source.splitlines()
-    pieces = []
-    for statement in reversed(ast.parse(source).body):  # each uses only those above it
-        if _defined_by(statement) in needed:
-            needed |= _names_in(statement)
-            piece = "\n".join(lines[statement.lineno - 1 : statement.end_lineno])
-            pieces.append(f"\n\n{piece}" if isinstance(statement, ast.FunctionDef) else piece)
-    return "\n".join(reversed(pieces))
-
-
-def _names_in(tree: ast.AST) -> set[str]:
-    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-
-
-def _defined_by(statement: ast.stmt) -> str | None:
-    match statement:
-        case ast.FunctionDef(name=name) | ast.Assign(targets=[ast.Name(id=name)]):
-            return name
-        case ast.Import(names=[alias]) | ast.ImportFrom(names=[alias]):
-            return alias.asname or alias.name
-    return None

@@ -8,14 +8,9 @@ import pandas as pd
 import pytest
 
 from bpnumba import InputError
-from bpnumba.inputs import (
-    Input,
-    choose_inputs,
-    python_reader,
-    read_inputs,
-    read_places,
-    typed_columns,
-)
+from bpnumba.export.reading import reading_call, reading_definitions
+from bpnumba.fitting.input_choice import choose_inputs
+from bpnumba.inputs import Input, read_inputs, read_places, typed_columns
 
 NAN = np.nan
 DAYS = Input("x", since="2020-01-01", unit="days")
@@ -56,8 +51,8 @@ READINGS = [
 def test_a_column_is_read_alike_here_and_in_exported_source(entry, column, expected):
     np.testing.assert_array_equal(entry.read({"x": column}), expected)
     scope = {"table": {"x": column}}
-    exec(python_reader([entry]).encode("ascii"), scope)
-    np.testing.assert_array_equal(eval(entry.python(), scope), expected)
+    exec(reading_definitions([reading_call(entry)]).encode("ascii"), scope)
+    np.testing.assert_array_equal(eval(reading_call(entry), scope), expected)
     assert Input.from_stored(entry.stored()) == entry
 
 

@@ -16,7 +16,8 @@ from hypothesis import strategies as st
 
 from bpnumba import BPClassifier, BPRegressor, Model
 from bpnumba.export.formats import export
-from bpnumba.inputs import Input, choose_inputs, typed_columns
+from bpnumba.fitting.input_choice import choose_inputs
+from bpnumba.inputs import Input, typed_columns
 from bpnumba.main import main
 from bpnumba.programs import Program
 from bpnumba.readers import tables

@@ -4,7 +4,7 @@ import re
 
 from bpnumba.export import naming
 from bpnumba.export.own_code import own_definition
-from bpnumba.inputs import python_reader
+from bpnumba.export.reading import reading_call, reading_definitions
 from bpnumba.instructions import LOOSEST, Instruction, index_of
 from bpnumba.model import Model
 from bpnumba.notation import SLOT, Phrase, call, filled, number_phrase
@@ -83,8 +83,7 @@ class _Function:
         if model.labels:
             self.body.append(f"labels = {list(model.labels)!a}")
         for i in model.used:
-            entry = model.inputs[i]
-            self.body.append(f"x{i} = {entry.python() if arithmetic else entry.python('labels')}")
+            self.body.append(f"x{i} = {reading_call(model.inputs[i], not arithmetic)}")
         for i, program in enumerate(naming.with_named_leaves(model), len(inputs)):
             code = program.fold(lambda i: Phrase(names[i]), self.constant, self.node)
             self.body.append(f"{names[i]} = {code.text}")
@@ -113,7 +112,7 @@ def python(model: Model) -> str:
     """A module whose `predict(table)` gives a `model`'s column, or a dict of several."""
     arithmetic = model.instructions.is_arithmetic
     entries = [part.inputs[i] for part in model.parts for i in part.used]
-    definitions = [python_reader(entries, discrete=not arithmetic).rstrip()]
+    definitions = [reading_definitions(reading_call(e, not arithmetic) for e in entries).rstrip()]
     if arithmetic:
         definitions.append(KNOWN)
     functions = []

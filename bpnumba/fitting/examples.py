@@ -9,8 +9,9 @@ import numpy as np
 
 from bpnumba.errors import InputError
 from bpnumba.export.naming import input_name
+from bpnumba.fitting.input_choice import choose_inputs
 from bpnumba.fitting.screening import surplus_columns
-from bpnumba.inputs import Input, choose_inputs, read_inputs
+from bpnumba.inputs import Input, read_inputs
 from bpnumba.instructions import InstructionSet
 from bpnumba.problems import Problem
 

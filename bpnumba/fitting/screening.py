@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bpnumba.inputs import MAX_CATEGORIES, MAX_TESTS
+from bpnumba.fitting.input_choice import MAX_CATEGORIES, MAX_TESTS
 from bpnumba.support.cells import distinct_texts
 
 SCREENED_CELLS = 500_000
