@@ -13,6 +13,8 @@ from bpnumba.support.escaping import for_latex
 
 PI = Phrase(r"\pi")
 BRACKETS = r"\left({}\right)"
+GREEK = "alpha|beta|gamma|delta|epsilon|eta|theta|kappa|lambda|mu|nu|rho|sigma|tau|phi|omega"
+SYMBOL = re.compile(rf"(?P<letter>[A-Za-z]|{GREEK})(_?(?P<digits>[0-9]+)|_(?P<word>[A-Za-z]+))?")
 
 
 def _words(text: str) -> str:
@@ -20,10 +22,13 @@ def _words(text: str) -> str:
 
 
 def _symbol(name: str) -> str:
-    """A constant's name: a letter with any digits is a symbol, and anything else is a word."""
-    if match := re.fullmatch(r"([A-Za-z])([0-9]*)", name):
-        return f"{match[1]}_{{{match[2]}}}" if match[2] else name
-    return _words(name)
+    """A constant's name: a letter with any digits or subscript is a symbol, and else a word."""
+    match = SYMBOL.fullmatch(name)
+    if not match:
+        return _words(name)
+    letter = match["letter"] if len(match["letter"]) == 1 else "\\" + match["letter"]
+    subscript = match["digits"] or (match["word"] and _words(match["word"]))
+    return f"{letter}_{{{subscript}}}" if subscript else letter
 
 
 def _number(number: float, digits: int | None = None) -> Phrase:

@@ -110,7 +110,7 @@ class _Expression:
         pieces = []
         for place, (label, score) in enumerate(zip(self.model.labels, scores)):
             wins = ", ".join(f"({score}) - ({rival}) >= 0" for rival in scores[place + 1 :])
-            pieces.append(f"({_label(label)}, And({wins}))")
+            pieces.append(f"({_label(label)}, {f'And({wins})' if wins else True})")
         return f"Piecewise({', '.join(pieces)})"
 
 

@@ -75,12 +75,11 @@ class Tidier:
         return terms[0] if len(terms) == 1 else _power(self._sum(terms))
 
     def _sum(self, terms: Sum) -> Phrase:
-        leader = next((term for term in terms if not term.negative), terms[0])
-        total = self._term(leader, signed=True)
-        for term in terms:
-            if term is not leader:
-                sign = "-" if term.negative else "+"
-                total = self._apply(sign, total, self._term(term, signed=False))
+        leader = next((place for place, term in enumerate(terms) if not term.negative), 0)
+        total = self._term(terms[leader], signed=True)
+        for term in terms[leader + 1 :] + terms[:leader]:  # those before it were negative
+            sign = "-" if term.negative else "+"
+            total = self._apply(sign, total, self._term(term, signed=False))
         return total
 
     def _term(self, term: Term, signed: bool) -> Phrase:

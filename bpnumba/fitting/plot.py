@@ -43,6 +43,13 @@ class _Points(NamedTuple):
     outlying: np.ndarray
 
 
+class _MinorLabels(LogFormatter):
+    """Those for which a logarithmic axis has room, written as the major ones are."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return f"{x:g}" if super().__call__(x, pos) else ""
+
+
 def _points(fit: Fit, result: Result, unit: float) -> list[_Points]:
     model = result.model
     found = []
@@ -194,7 +201,7 @@ def plot(path: Path, targets: Sequence[tuple[Fit, Result]]) -> None:
         for axis in (axis for axes in strip.axes for axis in (axes.xaxis, axes.yaxis)):
             if axis.get_scale() == "log":  # whose usual labels are mathematics
                 axis.set_major_formatter("{x:g}")
-                axis.set_minor_formatter(LogFormatter())
+                axis.set_minor_formatter(_MinorLabels())
     picture = io.BytesIO()
     figure.savefig(picture, format=path.suffix[1:].lower())
     write_atomically(path, picture.getvalue())

@@ -167,11 +167,10 @@ def _separated(content: bytes, head: list[str], separator: str | None) -> Grid:
 
 def _polars(content: bytes, delimiter: str, first: int, width: int) -> pl.DataFrame:
     """Polars takes the `width` from the first line, so a `first` that is shorter gets one above."""
-    above = int(first < width)
-    if above:
-        content = delimiter.join("x" * width).encode() + b"\n" + content
-    cells = pl.read_csv(content, has_header=False, separator=delimiter, schema=text_schema(width))
-    return cells[above:]
+    if first < width:
+        above = delimiter.join("x" * width).encode() + b"\n"
+        return _polars(above + content, delimiter, width, width)[1:]
+    return pl.read_csv(content, has_header=False, separator=delimiter, schema=text_schema(width))
 
 
 def _rows(content: bytes, delimiter: str) -> Iterator[list[str]]:

@@ -86,7 +86,9 @@ class _Summaries:
         with np.errstate(all="ignore"):
             wanted = np.nansum(values, axis=0) / (counts if mean else 1)
             rounded = mean | np.any(values % 1 > 0, axis=0)
-            close = np.abs(self.numbers[row] - wanted) <= ROUNDING * rounded * np.abs(wanted)
+            close = np.abs(self.numbers[row] - wanted) <= np.where(rounded, ROUNDING, 0) * np.abs(
+                wanted
+            )
         return close & (counts > 1) & (wanted != 0)
 
     def labelled(self) -> list[int]:

@@ -163,6 +163,7 @@ def test_sympy_takes_bounded_memory(codes):
         ("x0 -1.0 * exp 0.5 *", "0.5*exp(-x0)"),
         ("1.25e13 x0 * 123456789.0 +", "1.25e+13*x0 + 123456789"),
         ("x0 2.0 * -3.141592653589793 *", "-2*pi*x0"),
+        ("-3.0 x0 + x1 +", "x0 + x1 - 3"),
         ("x0 x1 x2 + -", "x0 - (x1 + x2)"),
         ("x0 x1 % x2 %", "x0/(x1*x2)"),
         ("x0 x1 + neg square", "(-(x0 + x1))^2"),
@@ -247,6 +248,20 @@ def test_latex_gives_the_standard_errors():
         r"&= \frac{\text{vmax} \cdot \text{width}}{k + \text{width}} \\",
         r"\text{vmax} &= 12 \pm 0.0412 \\",
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "symbol"),
+    [
+        ("c12", "c_{12}"),
+        ("K_m", r"K_{\text{m}}"),
+        ("tau_2", r"\tau_{2}"),
+        ("rate_a", r"\text{rate\_a}"),
+    ],
+)
+def test_latex_sets_a_constant_as_a_symbol_where_it_is_one(name, symbol):
+    model = formula("1.5 x0 *", estimates=[Estimate(name, [0], 0.25)])
+    assert rf"{symbol} &= 1.5 \pm 0.25" in export(model, "latex").splitlines()
 
 
 @each_sample
