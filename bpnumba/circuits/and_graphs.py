@@ -7,40 +7,38 @@ node, plus 1 if it is inverted. The helpers for literals work in kernels, and on
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
-from bpnumba.kernels.numba_private import compile_options
+from bpnumba.kernels.jit import also_in_kernels
 
 FALSE = 0
 TRUE = 1
-_also_in_kernels = register_jitable(forceinline=True, **compile_options(allocates=False))
 
 
-@_also_in_kernels
+@also_in_kernels
 def literal_of(node: Any) -> Any:
     """The literal that reads a `node` as it is."""
     return 2 * node
 
 
-@_also_in_kernels
+@also_in_kernels
 def node_of(literal: Any) -> Any:
     """The node that a `literal` reads."""
     return literal >> 1
 
 
-@_also_in_kernels
+@also_in_kernels
 def inversion(literal: Any) -> Any:
     """1 if a `literal` is inverted, and else 0."""
     return literal & 1
 
 
-@_also_in_kernels
+@also_in_kernels
 def negated(literal: Any) -> Any:
     """The opposite of a `literal`."""
     return literal ^ 1
 
 
-@_also_in_kernels
+@also_in_kernels
 def substituted(literal: Any, replacement: Any) -> Any:
     """A `literal` whose node has given way to the literal `replacement`."""
     return replacement ^ (literal & 1)

@@ -9,9 +9,8 @@ import numpy as np
 
 from bpnumba.errors import InputError
 from bpnumba.instructions import ARITHMETIC, Instruction, InstructionSet, index_of
-from bpnumba.kernels.jit import kernel
-from bpnumba.kernels.numba_private import caller
-from bpnumba.kernels.routines import Function, address, address_around
+from bpnumba.kernels.jit import caller, kernel
+from bpnumba.kernels.routines import Function, address, address_around, addresses
 from bpnumba.kernels.vectormath import SHORTCUTS
 
 Row = np.ndarray
@@ -77,7 +76,7 @@ def _addresses(language: InstructionSet, routine: Callable[[Instruction], int]) 
 
 @cache
 def _our_addresses(routine: Callable[[Instruction], int]) -> list[int]:
-    return [routine(each) for each in ARITHMETIC]
+    return addresses(routine, ARITHMETIC)
 
 
 def inlined(function: Any) -> Any:

@@ -1,6 +1,7 @@
 """The folder of compiled code. It has no index and its files appear whole, so it needs no lock."""
 
 import logging
+import multiprocessing
 import os
 import sys
 import time
@@ -13,6 +14,7 @@ from platformdirs import user_cache_path
 
 from bpnumba.support.files import write_atomically
 
+log = logging.getLogger("bpnumba")
 FOLDER = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path()) / "bpnumba"
 OWN_FILES = "*-" + "[0-9a-f]" * 64
 KEPT_SECONDS = 30 * 24 * 3600  # since a file was last used
@@ -23,11 +25,20 @@ def load(name: str) -> bytes | None:
     try:
         content = zlib.decompress((FOLDER / name).read_bytes())
     except (OSError, zlib.error):
-        _announce()
         return None
     with suppress(OSError):
         os.utime(FOLDER / name)
     return content
+
+
+def begin(name: str) -> bool:
+    """Tell others, by an empty file, that this process makes `name`. False if one was first."""
+    try:
+        FOLDER.mkdir(parents=True, exist_ok=True, mode=0o700)
+        (FOLDER / name).touch(exist_ok=False)
+    except OSError:
+        return not os.path.exists(FOLDER / name)
+    return True
 
 
 def save(name: str, content: bytes) -> None:
@@ -39,9 +50,17 @@ def save(name: str, content: bytes) -> None:
 
 
 @cache
-def _announce() -> None:
-    if sys.stderr and sys.stderr.isatty():
-        logging.getLogger("bpnumba").warning("compiling; this happens once, and takes some seconds")
+def announce() -> None:
+    """Tell a person at a terminal or a notebook why nothing happens; once for all workers."""
+    if not (sys.stderr and sys.stderr.isatty() or "ipykernel" in sys.modules):
+        return
+    command = multiprocessing.parent_process() or multiprocessing.current_process()
+    if not begin(f"announced-{command.pid:064x}"):
+        return
+    if os.access(FOLDER, os.W_OK):
+        log.warning("compiling; this happens once, and takes some seconds")
+    else:
+        log.warning("compiling, at each start: %s is not writable; set NUMBA_CACHE_DIR", FOLDER)
 
 
 @cache

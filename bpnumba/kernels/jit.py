@@ -4,19 +4,25 @@ import math
 from functools import partial
 from typing import Any
 
+import numba
 import numpy as np
 from numpy.typing import DTypeLike
 
 from bpnumba.instructions import arity_of, index_of, token_of
+from bpnumba.kernels import numba_private, uncompiled
 from bpnumba.kernels.numba_private import WORD_BITS as WORD_BITS
-from bpnumba.kernels.numba_private import above as above
-from bpnumba.kernels.numba_private import compile_options, dispatcher, stand_in
-from bpnumba.kernels.numba_private import copy as copy
-from bpnumba.kernels.numba_private import floats_at as floats_at
-from bpnumba.kernels.numba_private import fma as fma
-from bpnumba.kernels.numba_private import lowest_bit as lowest_bit
-from bpnumba.kernels.numba_private import popcount as popcount
-from bpnumba.kernels.numba_private import prefetch as prefetch
+
+# Each of these is documented in `numba_private`, and has a twin in `uncompiled`.
+_backend: Any = uncompiled if numba.config.DISABLE_JIT else numba_private
+address_of = _backend.address_of
+caller = _backend.caller
+above = _backend.above
+copy = _backend.copy
+floats_at = _backend.floats_at
+fma = _backend.fma
+lowest_bit = _backend.lowest_bit
+popcount = _backend.popcount
+prefetch = _backend.prefetch
 
 CACHE_LINE = 64  # bytes
 # Beside an unsigned word, a signed number would make floats.
@@ -36,17 +42,20 @@ def kernel(
     """
     if function is None:
         return partial(kernel, allocates=allocates, inline=inline, reorder=reorder)
-    options = {
-        "error_model": "numpy",
-        "fastmath": {"reassoc", "contract"} if reorder else False,
-        "forceinline": inline,
-        "nogil": True,
-    }
-    return dispatcher(function, options | compile_options(allocates))
+    fastmath = {"reassoc", "contract"} if reorder else False
+    return _backend.dispatcher(
+        function, allocates, error_model="numpy", fastmath=fastmath, forceinline=inline, nogil=True
+    )
+
+
+def also_in_kernels(function: Any) -> Any:
+    """Let kernels call a plain `function`, which Python may still call on arrays."""
+    _backend.stand_in(function, kernel(function, inline=True))
+    return function
 
 
 for _helper in (arity_of, index_of, token_of):
-    stand_in(_helper, kernel(_helper, inline=True))
+    also_in_kernels(_helper)
 
 
 def by_class(kernels: dict[type, Any]) -> Any:
@@ -58,7 +67,7 @@ def by_class(kernels: dict[type, Any]) -> Any:
     def generic(*arguments: Any) -> Any:
         return kernels[type(arguments[0])](*arguments)
 
-    stand_in(generic, kernels)
+    _backend.stand_in(generic, kernels)
     return generic
 
 

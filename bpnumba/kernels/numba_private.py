@@ -1,18 +1,34 @@
-"""All use of Numba's private interfaces: a safe cache, calls by address, machine instructions.
+"""All use of Numba's private interfaces: quick compiles, a safe cache, machine instructions.
+
+Numba gives every function wrappers, an optimisation and machine code of its own, at every level of
+calls. Here a function is compiled only to a *part*, which is LLVM code. A kernel that Python calls,
+or a routine, is a *whole*: its parts, linked and then optimised once. Both kinds are cached.
 
 setup.cfg pins Numba's minor version for the sake of this file alone.
 """
 
+import gc
 import hashlib
+import itertools
 import pickle
+import secrets
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import numba
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import caching, cgutils, codegen, compiler, errors, registry, serialize
+from numba.core.bytecode import FunctionIdentity
+from numba.core.dispatcher import _FunctionCompiler
+from numba.core.runtime import rtsys
+from numba.core.target_extension import CPU, jit_registry
 from numba.extending import intrinsic
 
 from bpnumba.kernels import cache
@@ -20,42 +36,23 @@ from bpnumba.support.identity import identity
 
 UNSUPPORTED = (errors.UnsupportedBytecodeError, NotImplementedError)  # beside NumbaError
 WORD_BITS = 64
+_OWN_SOURCE = hashlib.sha256(Path(__file__).read_bytes()).digest()
 
 
-class _Cache(caching.NullCache):
-    """Names the code of each kernel and signature by all that shapes it.
-
-    Numba's own cache misses edits to callees, and has an index that rival processes can corrupt.
-    """
-
-    def __init__(self, compiled: Any) -> None:
-        self.compiled = compiled
-
-    def _name(self, signature: Any, generator: Any) -> str:
-        function = self.compiled.py_func
-        tools = (sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK)
-        arguments = [_described(kind) for kind in signature]
-        key = (
-            function.__module__,
-            identity(self.compiled),
-            arguments,
-            tools,
-            generator.magic_tuple(),
-        )
-        name = "".join(filter(str.isalnum, function.__name__))[:40]
-        return f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()}"
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        stored = cache.load(self._name(signature, context.codegen()))
-        if stored is None:
-            return None
-        return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        if compiled.library.has_dynamic_globals:  # addresses that hold in this process only
-            return
-        cache.save(self._name(signature, compiled.codegen), serialize.dumps(compiled._reduce()))
+def _cache_name(kernel: Any, arguments: Any) -> str:
+    """Names the code of a part or a whole by all that shapes it."""
+    function = kernel.py_func
+    tools = (sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK, _OWN_SOURCE)
+    key = (
+        type(kernel).__name__,
+        function.__module__,
+        identity(kernel),
+        [_described(kind) for kind in arguments],
+        tools,
+        kernel.targetctx.codegen().magic_tuple(),
+    )
+    name = "".join(filter(str.isalnum, function.__name__))[:40]
+    return f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()}"
 
 
 def _described(kind: Any) -> Any:
@@ -66,7 +63,12 @@ def _described(kind: Any) -> Any:
 
 
 class _PartLibrary(codegen.JITCodeLibrary):
-    """Code that is only ever linked into a caller, which optimises it and makes machine code."""
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
 
     def _optimize_final_module(self) -> None:
         pass
@@ -75,42 +77,188 @@ class _PartLibrary(codegen.JITCodeLibrary):
         self._finalized = True
 
 
+class _WholeLibrary(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout  # the wrapper can wait for the last step
+
+
 class _PartCompiler(compiler.Compiler):
     def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
         super().__init__(typing, target, _PartLibrary(target.codegen(), "part"), *others)
         self.state.flags.no_compile = True
         self.state.flags.no_cpython_wrapper = True
+        self.state.flags.no_cfunc_wrapper = True
 
 
 class _Part(registry.CPUDispatcher):
-    """A kernel as other kernels call it.
+    """A function as kernels call it: ours, a user's, or Numba's version of one such as `max`."""
 
-    Numba would give it a wrapper for Python, optimise it, and make machine code that nothing runs,
-    at every level of calls and for every literal argument. That is most of its compile time.
+    def __init__(self, function: Any, **options: Any) -> None:
+        super().__init__(function, {}, options | {"nopython": True}, _PartCompiler)
+
+    def compile(self, arguments: Any) -> Any:
+        if arguments not in self.overloads:
+            result = self._made(arguments)._replace(entry_point=object())
+            self.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
+            self.overloads[arguments] = result
+        return self.overloads[arguments].entry_point
+
+    def _made(self, arguments: Any) -> Any:
+        try:
+            with self._compiling_counter:
+                result = self._compiler.compile(arguments, None)
+        except errors.ForceLiteralArg as request:  # as Numba's dispatchers pass it on
+            fold = self.fold_argument_types
+            raise request.bind_fold_arguments(lambda *call: fold(*call)[1]) from None
+        result.library._ensure_finalized()
+        return result._replace(type_annotation=None, metadata=None)
+
+
+_put_off: set[str] = set()  # the names of parts that another process had begun
+_kernel_functions: WeakSet[Any] = WeakSet()
+
+
+class _KernelPart(_Part):
+    """A part whose arguments are never literals, and which processes share through the cache.
+
+    If another process has begun it, it is put off once. Type inference takes that for a failure,
+    goes on to the caller's other parts, and comes back. So cores share the work, and none waits.
     """
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
         return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
 
-    def compile(self, arguments: Any) -> Any:
-        if arguments not in self.overloads:
-            with self._compiling_counter:
-                result = self._compiler.compile(arguments, None)._replace(entry_point=object())
-            self.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
-            self.overloads[arguments] = result
-        return self.overloads[arguments].entry_point
+    def _made(self, arguments: Any) -> Any:
+        function = self.py_func
+        _kernel_functions.add(function)
+        if not hasattr(sys.modules.get(function.__module__), function.__qualname__):
+            return self._compiled(arguments, secrets.token_hex())  # only its whole is worth keeping
+        name = _cache_name(self, arguments)
+        if stored := cache.load(name):
+            return self._restored(*pickle.loads(stored))
+        callers = self.typingctx.callstack
+        comes_back = callers and callers[0].func_id.func in _kernel_functions
+        if not cache.begin(name) and comes_back and name not in _put_off:
+            _put_off.add(name)
+            callers._fail_cache.clear()  # or the failure would be final
+            raise errors.TypingError("another process is compiling this")
+        part = self._compiled(arguments, name)
+        part.library._finalize_dynamic_globals()
+        if not part.library.has_dynamic_globals:
+            part.fndesc.typemap = None
+            part.fndesc.calltypes = None
+            fields = {
+                "fndesc": part.fndesc,
+                "signature": part.signature,
+                "environment": part.environment,
+                "referenced_envs": part._find_referenced_environments(),
+            }
+            cache.save(name, serialize.dumps((part.library._final_module.as_bitcode(), fields)))
+        return part
+
+    def _compiled(self, arguments: Any, name: str) -> Any:
+        while True:
+            before = len(_put_off)
+            try:
+                with _symbols_after(name):
+                    return super()._made(arguments)
+            except errors.TypingError:
+                if len(_put_off) == before:
+                    raise
+                self._compiler._failed_cache.clear()
+
+    def _restored(self, code: bytes, fields: dict[str, Any]) -> Any:
+        library = _PartLibrary(self.targetctx.codegen(), "part")
+        library._final_module = binding.parse_bitcode(code)
+        library._finalized = True
+        return compiler.compile_result(library=library, target_context=self.targetctx, **fields)
 
 
-class _Choice(_Part):
+@contextmanager
+def _symbols_after(name: str) -> Iterator[None]:
+    """Code is linked by symbols. Numba tells namesakes apart by a count, which differs from process
+    to process. So give the next function a number from its `name`, and later ones random numbers.
+    """
+    counted = FunctionIdentity._unique_ids
+    own = int(name[-16:], 16)
+    FunctionIdentity._unique_ids = itertools.chain([own], itertools.count(secrets.randbits(64)))
+    try:
+        yield
+    finally:
+        FunctionIdentity._unique_ids = counted
+
+
+class _Choice(_KernelPart):
     """One of several parts, by the class of the first argument."""
 
     parts: dict[type, _Part]
 
-    def compile(self, arguments: Any) -> Any:
+    def _made(self, arguments: Any) -> Any:
         chosen = self.parts[arguments[0].instance_class]
         chosen.compile(arguments)
-        self.overloads[arguments] = chosen.overloads[arguments]
-        return self.overloads[arguments].entry_point
+        return chosen.overloads[arguments]
+
+
+@contextmanager
+def _in_parts() -> Iterator[None]:
+    """Make parts of Numba's own functions too. Collecting garbage would add a sixth."""
+    jit = jit_registry[CPU]
+    collects = gc.isenabled()
+    jit_registry.update({CPU: lambda **options: partial(_Part, **options)})
+    gc.disable()
+    try:
+        yield
+    finally:
+        jit_registry.update({CPU: jit})
+        if collects:
+            gc.enable()
+
+
+class _Linker(_FunctionCompiler):
+    """Makes a whole of a part."""
+
+    part: _Part
+    for_python = True
+
+    def _compile_core(self, arguments: Any, _: Any) -> Any:
+        with _in_parts():
+            self.part.compile(arguments)
+            part = self.part.overloads[arguments]
+            context = self.part.targetctx.subtarget(
+                enable_nrt=self.targetoptions["_nrt"],
+                environment=part.environment,
+                fndesc=part.fndesc,
+            )
+            library = _WholeLibrary(context.codegen(), part.fndesc.qualname)
+            library.enable_object_caching()
+            library._final_module.link_in(part.library._final_module, preserve=True)
+            library.add_linking_library(rtsys.library)
+            about = (library, part.fndesc, part.environment)
+            if self.for_python:
+                with context.push_code_library(library):
+                    context.create_cpython_wrapper(*about, None, release_gil=True)
+            whole = part._replace(library=library, entry_point=context.get_executable(*about))
+        for environment in whole._find_referenced_environments():
+            library.codegen.set_env(environment.env_name, environment)
+        return whole._replace(metadata={}, objectmode=False)
+
+
+class _Cache(caching.NullCache):
+    """Numba's own cache misses edits to callees, and has an index that rivals can corrupt."""
+
+    def __init__(self, whole: Any) -> None:
+        self.whole = whole
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        if stored := cache.load(_cache_name(self.whole, signature)):
+            return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
+        cache.announce()
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not compiled.library.has_dynamic_globals:  # addresses that hold in this process only
+            cache.save(_cache_name(self.whole, signature), serialize.dumps(compiled._reduce()))
 
 
 class _Whole(registry.CPUDispatcher):
@@ -121,18 +269,18 @@ class _Whole(registry.CPUDispatcher):
         return self._part._numba_type_
 
 
-def compile_options(allocates: bool) -> dict[str, Any]:
-    """The options of `numba.njit` that are not public, for code that `allocates` or does not."""
-    return {"no_cfunc_wrapper": True, "_nrt": allocates}
+def dispatcher(function: Any, allocates: bool, **options: Any) -> Any:
+    """`numba.njit(function, **options)`, but quicker to compile, and safely cached.
 
-
-def dispatcher(function: Any, options: dict[str, Any]) -> Any:
-    """`numba.njit(function, **options)`, but quicker to compile, and safely cached."""
-    options = options | {"nopython": True}
-    compiled = _Whole(function, {}, options)
-    compiled._part = _Part(function, {}, options, _PartCompiler)
-    compiled._cache = _Cache(compiled)
-    return compiled
+    Unless it `allocates`, it counts no references.
+    """
+    options = options | {"nopython": True, "_nrt": allocates}
+    whole = _Whole(function, {}, options)
+    whole._part = _KernelPart(function, **options)
+    whole._compiler = _Linker(function, whole.targetdescr, options, {}, None)
+    whole._compiler.part = whole._part
+    whole._cache = _Cache(whole)
+    return whole
 
 
 def stand_in(function: Any, kernels: Any) -> None:
@@ -141,7 +289,7 @@ def stand_in(function: Any, kernels: Any) -> None:
     `kernels` is one, or a dictionary of them by the class of the first argument.
     """
     if isinstance(kernels, dict):
-        function._part = _Choice(next(iter(kernels.values())).py_func, {}, {"nopython": True})
+        function._part = _Choice(next(iter(kernels.values())).py_func)
         function._part.parts = {kind: each._part for kind, each in kernels.items()}
     else:
         function._part = kernels._part
@@ -149,7 +297,8 @@ def stand_in(function: Any, kernels: Any) -> None:
 
 
 def address_of(compiled: Any, arguments: tuple[Any, ...]) -> int:
-    """Where the machine code of a function from `numba.njit` starts, for these argument types."""
+    """Where the machine code of a routine starts, for these argument types."""
+    compiled._compiler.for_python = False
     compiled.compile(arguments)
     result = compiled.overloads[arguments]
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))

@@ -7,7 +7,7 @@ calls them is compiled again for a new one. What Numba cannot compile is called 
 import logging
 import random
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import CellType, FunctionType
 from typing import Any, NamedTuple
 
@@ -16,8 +16,8 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from bpnumba.errors import InputError
-from bpnumba.kernels.jit import kernel
-from bpnumba.kernels.numba_private import UNSUPPORTED, address_of, caller
+from bpnumba.kernels.jit import address_of, caller, kernel
+from bpnumba.kernels.numba_private import UNSUPPORTED
 from bpnumba.support.identity import identity, is_installed, mentions
 
 log = logging.getLogger("bpnumba")
@@ -37,13 +37,26 @@ _python_routines: dict[Any, _Routine] = {}
 _own_addresses: dict[Any, int] = {}
 
 
-def address(routine: Function, types: tuple[Any, ...]) -> int:
-    """Compile a `routine`, which may be a closure, for arguments of these Numba `types`."""
+def address(routine: Function, types: tuple[Any, ...], allocates: bool = False) -> int:
+    """Compile a `routine`, which may be a closure, for arguments of these Numba `types`.
+
+    `allocates` is as for a `kernel`.
+    """
     digest = identity(routine)
     if (digest, types) not in _routines:
-        compiled = kernel(_renamed(routine, digest), allocates=True)
+        compiled = kernel(routine, allocates=allocates)
         _routines[digest, types] = _Routine(address_of(compiled, types), compiled)
     return _routines[digest, types].address
+
+
+def addresses(address_for: Callable[[Any], int], items: Sequence[Any]) -> list[int]:
+    """The `address_for` each of the `items`.
+
+    They are taken in a random order, so that processes which start together share the compilation.
+    """
+    order = random.SystemRandom().sample(range(len(items)), len(items))
+    found = {place: address_for(items[place]) for place in order}
+    return [found[place] for place in range(len(items))]
 
 
 def address_around(
@@ -66,7 +79,7 @@ def address_around(
     key = identity(function), what, types
     try:
         if key not in _own_addresses:
-            _own_addresses[key] = address(wrap(compilable(function)), types)
+            _own_addresses[key] = address(wrap(compilable(function)), types, allocates=True)
         return _own_addresses[key]
     except InputError as error:
         raise InputError(f"{what}: {error}") from None
@@ -74,7 +87,7 @@ def address_around(
         note = "Numba cannot compile %s (%s), so it is called in Python, which is far slower"
         log.warning(note, what, _cause(error))
     routine = wrap(_stub(what, in_python, result))
-    compiled = numba.njit(_renamed(routine, len(_python_routines)), error_model="numpy")
+    compiled = numba.njit(routine, error_model="numpy")
     _python_routines[itself] = _Routine(address_of(compiled, types), (compiled, function))
     return _python_routines[itself].address
 
@@ -92,21 +105,13 @@ def _stub(what: str, function: Function, result: Any) -> Any:
             value = guarded(arguments)
         return value
 
-    return numba.njit(_renamed(stub, len(_python_routines)))
+    return numba.njit(stub)
 
 
 def _cause(error: Exception) -> str:
     lines = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).splitlines()
     telling = (line for line in lines if line and not line.startswith(("Failed in", "-")))
     return next(telling, "")[:CAUSE_LENGTH]
-
-
-def _renamed(function: Any, mark: object) -> Any:
-    """Compiled code is linked by name. Numba tells namesakes apart by a count that differs from
-    process to process, so in cached code one closure of a factory could stand in for another.
-    """
-    function.__qualname__ = f"{function.__name__}.{mark}"
-    return function
 
 
 def compilable(function: Any, made: dict[Any, Any] | None = None) -> Any:
@@ -123,7 +128,7 @@ def compilable(function: Any, made: dict[Any, Any] | None = None) -> Any:
         scope = function.__globals__ | {"__name__": __name__}
         cells = tuple(CellType() for _ in function.__closure__ or ())
         twin = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
-        made[function] = kernel(_renamed(twin, identity(function)), allocates=True)
+        made[function] = kernel(twin, allocates=True)
         for name in scope.keys() & set(mentions(function.__code__).globals):
             scope[name] = compilable(scope[name], made)
         for cell, original in zip(cells, function.__closure__ or ()):
