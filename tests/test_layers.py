@@ -61,10 +61,11 @@ def test_each_part_imports_only_from_below():
 @pytest.mark.parametrize(
     "modules, allowed",
     [
-        (("numba.core.", "llvmlite."), {"kernels/numba_private.py"}),
+        (("numba.core.",), {"kernels/numba_private.py"}),
+        (("llvmlite.",), {"kernels/numba_private.py", "kernels/vectors.py"}),
         (("argparse",), {"cli", "main"}),
     ],
-    ids=["Numba's private interfaces", "argparse"],
+    ids=["Numba's private interfaces", "LLVM", "argparse"],
 )
 def test_some_modules_are_used_in_one_place(modules, allowed):
     documented = ("numba.core.event", "numba.core.errors.")

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bpnumba.bpgp.evaluation import Tests, as_error, bits_per_mistake, distance
-from bpnumba.bpgp.node_store import NodeStore, root, span, start_of
+from bpnumba.bpgp.node_store import NodeStore, root, start_of
 from bpnumba.bpgp.settings import TreeSettings
 from bpnumba.kernels.arithmetic import Row
 from bpnumba.kernels.containers import empty_slots, first_with, slots_for
 from bpnumba.kernels.interpret import Algebra
-from bpnumba.kernels.jit import by_class, kernel
+from bpnumba.kernels.jit import ZERO, by_class, kernel, wide
 from bpnumba.kernels.regression_tree import (
     MAX_TESTS,
     RegressionTree,
@@ -22,10 +22,11 @@ from bpnumba.kernels.regression_tree import (
     regression_tree,
     set_column,
 )
-from bpnumba.kernels.reptree import LEAF, ClassTree, class_tree, learn_classes
+from bpnumba.kernels.reptree import ClassTree, class_tree, learn_classes
 from bpnumba.kernels.rng import Rng, fingerprint
 
 Tree = ClassTree | RegressionTree
+UNKNOWN = -1  # |U(p)|, until a child has its model
 
 
 class Modeller(NamedTuple):
@@ -72,7 +73,9 @@ def new_modeller(tests: Tests, target: np.ndarray, settings: TreeSettings, size:
 
 
 @kernel(inline=True)
-def _fit_classes(tree: ClassTree, store: NodeStore, places: np.ndarray, rng: Rng) -> int:
+def _fit_classes(
+    tree: ClassTree, store: NodeStore, places: np.ndarray, rng: Rng
+) -> tuple[int, int]:
     planes, words, _ = tree.planes.shape
     skipped = store.trace.shape[1] - planes * words  # the learner needs no plane of zeros
     for column, place in enumerate(places):
@@ -81,17 +84,20 @@ def _fit_classes(tree: ClassTree, store: NodeStore, places: np.ndarray, rng: Rng
             for w in range(words):
                 tree.planes[plane, w, column] = row[w]
     nodes, _ = learn_classes(tree, len(places))
-    return int(nodes)
+    return nodes, nodes // (planes + 1)
 
 
 @kernel(inline=True)
-def _fit_numbers(tree: RegressionTree, store: NodeStore, places: np.ndarray, rng: Rng) -> int:
+def _fit_numbers(
+    tree: RegressionTree, store: NodeStore, places: np.ndarray, rng: Rng
+) -> tuple[int, int]:
     for column, place in enumerate(places):
-        node = store.code[place]
-        set_column(tree, column, store.trace[node], store.nodes[node].behavior)
-    return int(learn_numbers(tree, len(places), rng))
+        set_column(tree, column, store.trace[store.code[place]])
+    nodes = learn_numbers(tree, len(places), rng)
+    return nodes, nodes // 2
 
 
+# Each learns from the subprograms at some places, and returns its nodes and its splits.
 _fit = by_class({ClassTree: _fit_classes, RegressionTree: _fit_numbers})
 
 
@@ -104,38 +110,71 @@ def fingerprint_rows(store: NodeStore) -> None:
 
 @kernel
 def model(
+    modeller: Modeller,
+    store: NodeStore,
+    tests: Tests,
+    rng: Rng,
+    individuals: np.ndarray,
+    chosen: np.ndarray,
+    useful: np.ndarray,
+) -> None:
+    """Measure the models that the `chosen` of some evaluated `individuals` still lack.
+
+    The places of each one's U(p) go to its row of `useful`.
+    """
+    for i in chosen:
+        if individuals[i].useful == UNKNOWN:
+            _model(modeller, store, tests, rng, individuals[i], useful[i])
+
+
+@kernel(inline=True)
+def _model(
     modeller: Modeller, store: NodeStore, tests: Tests, rng: Rng, p: np.record, useful: np.ndarray
 ) -> None:
-    """Measure the model of the evaluated individual `p`, and put the places of U(p) in `useful`."""
     places = modeller.places[: _distinct_columns(modeller, store, p.program)]
-    p.model_size = _fit(modeller.tree, store, places, rng)
+    p.model_size, splits = _fit(modeller.tree, store, places, rng)
     wanted = store.trace[store.code[p.program]] if modeller.against_output else tests.target[0]
     missed = distance(tests.machine, modeller.predicted, wanted, tests.weights[0], tests.spare)
     p.model_error = as_error(tests.machine, missed, modeller.total)
-    p.useful = 0
+    found = ZERO
     counted = modeller.slots
     for column in range(len(places)):
         counted[column] = False
-    for column in modeller.tree.column[: p.model_size]:
-        if column != LEAF and not counted[column]:
-            counted[column] = True
-            useful[p.useful] = places[column]
-            p.useful += 1
+    for column in modeller.tree.splits[:splits]:  # without a branch, which could not be predicted
+        useful[found] = places[column]
+        found += np.uint64(not counted[column])
+        counted[column] = True
+    p.useful = found
 
 
 @kernel(inline=True)
 def _distinct_columns(modeller: Modeller, store: NodeStore, program: int) -> int:
     """Fill `places`, in the order in which the program computes them. Returns how many."""
-    code = store.code[span(store, program)]
-    start = start_of(store, program)
-    places = modeller.places
-    table = modeller.slots[: empty_slots(modeller.slots, len(code))]
+    table = modeller.slots[: empty_slots(modeller.slots, wide(root(store, program).size))]
     columns = 0
-    for i in range(len(code)):
-        node = store.nodes[code[i]]
-        modeller.behaviors[columns] = node.behavior
-        column = first_with(table, modeller.behaviors, columns)
-        if column == columns or node.size < root(store, places[column]).size:
-            places[column] = start + i
-        columns += column == columns
+    for place in range(start_of(store, program), program + 1):
+        columns += add_column(store, place, modeller.places, modeller.behaviors, table, columns)
     return columns
+
+
+@kernel(inline=True)
+def add_column(
+    store: NodeStore,
+    place: int,
+    places: np.ndarray,
+    behaviors: np.ndarray,
+    table: np.ndarray,
+    columns: int,
+) -> bool:
+    """Add the subprogram at a `place` of the `store` to so many `columns`. True if it is new.
+
+    They have `places` and `behaviors`, and a hash `table`. Of equal ones the smallest stays.
+    """
+    node = root(store, place)
+    last = np.uint64(columns)
+    places[last] = place
+    behaviors[last] = node.behavior
+    column = np.uint64(first_with(table, behaviors, columns))
+    rival = places[column]
+    places[column] = rival + (place - rival) * (node.size < root(store, rival).size)  # no branch
+    return bool(column == last)

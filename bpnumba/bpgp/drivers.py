@@ -10,12 +10,13 @@ import numba
 import numpy as np
 
 from bpnumba.bpgp.archive import Archive, offer
+from bpnumba.bpgp.behavior import add_column
 from bpnumba.bpgp.measures import OF_A_PROGRAM, OF_THE_PARENTS, OF_THE_POOL, View, table_of
-from bpnumba.bpgp.node_store import root, span, start_of
+from bpnumba.bpgp.node_store import span, start_of
 from bpnumba.bpgp.nsga2 import comparable
 from bpnumba.bpgp.settings import Function, TreeSettings, name_of, parameters_of
 from bpnumba.errors import InputError
-from bpnumba.kernels.containers import SLOTS_PER_KEY, empty_slots, first_with
+from bpnumba.kernels.containers import SLOTS_PER_KEY, empty_slots
 from bpnumba.kernels.jit import kernel
 from bpnumba.kernels.rng import mix
 from bpnumba.kernels.routines import address_around
@@ -176,11 +177,7 @@ def _pool(view: View, parents: np.ndarray) -> np.ndarray:
         for place in range(start_of(store, program), program + 1):
             if count == MAX_POOL:
                 return places
-            behaviors[count] = root(store, place).behavior
-            column = first_with(table, behaviors, count)
-            if column == count or root(store, place).size < root(store, places[column]).size:
-                places[column] = place
-            count += column == count
+            count += add_column(store, place, places, behaviors, table, count)
     return places[:count]
 
 

@@ -1,11 +1,12 @@
 """The method at work on one program: its trace, its model, its objectives and its useful parts."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bpnumba.bpgp.archive import utility
-from bpnumba.bpgp.behavior import Tree, fingerprint_rows, model, new_modeller
+from bpnumba.bpgp.behavior import UNKNOWN, Tree, fingerprint_rows, model, new_modeller
 from bpnumba.bpgp.evaluation import arrange, evaluate
 from bpnumba.bpgp.evolution import as_leaves
 from bpnumba.bpgp.node_store import new_store
@@ -14,8 +15,8 @@ from bpnumba.bpgp.operators import link
 from bpnumba.bpgp.settings import TreeSettings, parameters_of
 from bpnumba.errors import InputError
 from bpnumba.instructions import CONSTANT
+from bpnumba.kernels import regression_tree, reptree
 from bpnumba.kernels.interpret import trace
-from bpnumba.kernels.regression_tree import node_value
 from bpnumba.kernels.reptree import LEAF, ClassTree
 from bpnumba.kernels.rng import seeded
 from bpnumba.problems import Problem
@@ -33,8 +34,7 @@ class Examination(NamedTuple):
 
     measures: Any  # an INDIVIDUAL
     tree: Tree
-    splits: np.ndarray  # [node of the tree]: the program's node that it splits on, or LEAF
-    rows: np.ndarray  # the trace row of each of those
+    nodes: np.ndarray  # [column of the tree]: the program's node
     useful: list[int]  # U(p), as nodes of the program
 
 
@@ -57,7 +57,7 @@ Trace table: a column for each node, a row for each test
 {_trace_table(problem, program, seen.useful)}
 
 Tree learned from it
-{layout.tree_text(_tree_nodes(seen))}
+{layout.tree_text(list(_tree_nodes(seen)))}
 
 Objectives, from {p["size"]} program nodes and {p["model_size"]} tree nodes
 {"   ".join(objectives)}
@@ -73,17 +73,16 @@ def _examine(problem: Problem, program: Program, settings: TreeSettings, seed: i
     store = new_store(len(problem.inputs) + len(constants), tests.spare, 1, len(code))
     modeller = new_modeller(tests, problem.target[sample], settings, len(code))
     individuals = np.zeros(1, INDIVIDUAL)
-    useful = np.empty(len(sample), np.int64)
+    useful = np.empty((1, len(sample)), np.int64)
+    chosen = np.zeros(1, np.int64)
     # As the store's only program, its places are the numbers of its nodes.
     individuals["program"] = link(store, code, np.empty(len(code), np.int64))
-    evaluate(store, tests, individuals, np.zeros(1, np.int64))
+    individuals["useful"] = UNKNOWN
+    evaluate(store, tests, individuals, chosen)
     fingerprint_rows(store)
+    model(modeller, store, tests, seeded(seed), individuals, chosen, useful)
     p = individuals[0]
-    model(modeller, store, tests, seeded(seed), p, useful)
-    columns = modeller.tree.column[: p["model_size"]]
-    splits = np.where(columns == LEAF, LEAF, modeller.places[columns])
-    rows = store.trace[store.code[splits.clip(0)]]
-    return Examination(p, modeller.tree, splits, rows, useful[: p["useful"]].tolist())
+    return Examination(p, modeller.tree, modeller.places, useful[0, : p["useful"]].tolist())
 
 
 def _trace_table(problem: Problem, program: Program, useful: list[int]) -> str:
@@ -101,15 +100,16 @@ def _trace_table(problem: Problem, program: Program, useful: list[int]) -> str:
     return f"{table}\n({len(tests)} of {problem.tests} tests, {len(nodes)} of {len(words)} nodes)"
 
 
-def _tree_nodes(seen: Examination) -> list[str | list[str]]:
+def _tree_nodes(seen: Examination) -> Iterator[str | list[str]]:
     tree = seen.tree
-    described: list[str | list[str]] = []
-    for i, node in enumerate(seen.splits):
-        if isinstance(tree, ClassTree):
-            answer = str(tree.label[i]) if tree.label[i] >= 0 else "no test"
-            tests = [f"= {value}" for value in range(len(tree.planes) + 1)]
-        else:
-            answer = figure(node_value(tree, i, seen.rows[i]))
-            tests = [f"< {answer}", f">= {answer}"]
-        described.append(answer if node == LEAF else [f"n{node + 1} {test}" for test in tests])
-    return described
+
+    def described(column: int, answer: str, tests: list[str]) -> str | list[str]:
+        return answer if column == LEAF else [f"n{seen.nodes[column] + 1} {t}" for t in tests]
+
+    if isinstance(tree, ClassTree):
+        tests = [f"= {value}" for value in range(len(tree.planes) + 1)]
+        for column, label in reptree.preorder(tree):
+            yield described(column, "no test" if label is None else str(label), tests)
+    else:
+        for column, value in regression_tree.preorder(tree, seen.measures["model_size"]):
+            yield described(column, figure(value), [f"< {figure(value)}", f">= {figure(value)}"])

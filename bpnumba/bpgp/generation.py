@@ -6,7 +6,7 @@ import numpy as np
 
 from bpnumba.bpgp.aiming import aimed
 from bpnumba.bpgp.archive import Archive, draw, greatest_utility, offer, refill, utility
-from bpnumba.bpgp.behavior import Modeller, fingerprint_rows, model
+from bpnumba.bpgp.behavior import UNKNOWN, Modeller, fingerprint_rows, model
 from bpnumba.bpgp.drivers import Drivers
 from bpnumba.bpgp.evaluation import Tests, evaluate
 from bpnumba.bpgp.measures import View, Window
@@ -29,7 +29,6 @@ from bpnumba.kernels.rng import Rng, below, uniform
 from bpnumba.kernels.routines import call
 
 TRIES = 100  # for a child that is new and not too deep
-UNKNOWN = -1  # |U(p)|, until a child has its model
 COUNTS = counters(
     "generations",  # that are complete
     "bred",  # children of the next one
@@ -197,14 +196,20 @@ def _judge_children(run: Run, view: View) -> None:
         run.counts.nodes += p.size
         if p.error < best.error or (p.error == best.error and p.size < best.size):
             run.counts.best = child
-        if run.rules.learns and run.rules.judges:
-            model(run.modeller, run.store, run.tests, run.rng, p, run.useful[child])
-        elif run.rules.learns:
+        if run.rules.learns:
             p.useful = UNKNOWN
+    if run.rules.learns and run.rules.judges:
+        _model(run, children)
     if run.drivers.learner:
         call(run.drivers.learner, (view, children, run.useful))
     for k, row in enumerate(population.ranking.objectives):
         call(run.drivers.objectives[k], (view, children, population.ranking.keys[row]))
+
+
+@kernel(inline=True)
+def _model(run: Run, chosen: np.ndarray) -> None:
+    individuals = run.population.individuals
+    model(run.modeller, run.store, run.tests, run.rng, individuals, chosen, run.useful)
 
 
 @kernel
@@ -227,10 +232,9 @@ def _renew_archive(run: Run, view: View) -> None:
     if run.drivers.harvest:
         call(run.drivers.harvest, (view, parents, run.archive))
     if run.useful.size:  # which it has if programs get models
+        _model(run, parents)
         for parent in parents:
             p = run.population.individuals[parent]
-            if p.useful == UNKNOWN:
-                model(run.modeller, run.store, run.tests, run.rng, p, run.useful[parent])
             for part in run.useful[parent, : p.useful]:
                 offer(run.archive, run.store, part, utility(p.model_error, p.useful))
             p.useful = 0  # only children that have just survived contribute

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpnumba.kernels.containers import sort
-from bpnumba.kernels.jit import kernel
+from bpnumba.kernels.containers import Sorter, new_sorter, sort
+from bpnumba.kernels.jit import aligned, kernel
+from bpnumba.kernels.vectors import WIDTH, least, load, padded, spread, where
 
 RANK = 0
 CROWDING = 1
@@ -29,17 +30,22 @@ class Ranking(NamedTuple):
     sparsity: int
     # Workspace.
     placed: np.ndarray  # the keys of those who have been given a front, in that order
-    fronts: np.ndarray  # their fronts
-    beaten: np.ndarray
+    fronts: np.ndarray  # for each of them, minus the front of those whom it dominates
     items: np.ndarray
-    spare: np.ndarray
+    sorter: Sorter
 
 
 def new_ranking(objectives: list[int], rows: int, individuals: int, sparsity: int) -> Ranking:
     """A ranking of so many `individuals`, by those of its `rows` that are `objectives`."""
-    keys, placed = np.zeros((2, rows, individuals))
-    fronts, beaten, items, spare = np.zeros((4, individuals), np.int64)
-    return Ranking(keys, np.array(objectives), sparsity, placed, fronts, beaten, items, spare)
+    return Ranking(
+        keys=np.zeros((rows, individuals)),
+        objectives=np.array(objectives),
+        sparsity=sparsity,
+        placed=aligned((len(objectives), padded(individuals))),
+        fronts=aligned((padded(individuals),)),
+        items=np.zeros(individuals, np.int64),
+        sorter=new_sorter(individuals),
+    )
 
 
 @kernel
@@ -48,25 +54,25 @@ def rank(ranking: Ranking, contestants: np.ndarray) -> None:
     keys = ranking.keys
     placed = ranking.placed
     fronts = ranking.fronts
-    beaten = ranking.beaten
     # In this order, only earlier contestants can dominate, and equal ones are neighbours.
-    sort(contestants, keys, ranking.objectives, ranking.spare)
+    sort(contestants, keys, ranking.objectives, ranking.sorter)
+    for n in range(len(fronts)):
+        fronts[n] = 0
     for n, i in enumerate(contestants):
-        for j in range(n):
-            beaten[j] = fronts[j] + 1
+        for k, row in enumerate(ranking.objectives):
+            placed[k, n] = keys[row, i]
+    for n, i in enumerate(contestants):
         equal = n > 0
-        for k in ranking.objectives:
-            own = keys[k, i]
-            earlier = placed[k]
-            earlier[n] = own
-            equal = equal and earlier[n - 1] == own
-            for j in range(n):
-                beaten[j] = beaten[j] if earlier[j] <= own else 0
-        front = 0
-        for j in range(n):
-            front = max(front, beaten[j])
-        fronts[n] = fronts[n - 1] if equal else front
-        keys[RANK, i] = fronts[n]
+        for k in range(len(placed)):
+            equal &= placed[k, n - 1] == placed[k, n]
+        deepest = spread(0.0)
+        for j in range(0, n, WIDTH):
+            front = load(fronts, j)
+            for k in range(1, len(placed)):
+                front = where(load(placed[k], j) <= placed[k, n], front, spread(0.0))
+            deepest = where(front < deepest, front, deepest)
+        keys[RANK, i] = keys[RANK, contestants[n - 1]] if equal else 0 - least(deepest)
+        fronts[n] = -keys[RANK, i] - 1
 
 
 @kernel(inline=True)
@@ -92,7 +98,7 @@ def crowd(ranking: Ranking, contestants: np.ndarray, wanted: int) -> None:
             size += keys[RANK, i] == front
         members = ranking.items[:size]
         for k in range(len(ranking.objectives)):
-            sort(members, keys, ranking.objectives[k : k + 1], ranking.spare)
+            sort(members, keys, ranking.objectives[k : k + 1], ranking.sorter)
             values = keys[ranking.objectives[k]]
             for n, i in enumerate(members):
                 gap = values[members[min(n + 1, size - 1)]] - values[members[max(n - 1, 0)]]

@@ -106,14 +106,14 @@ def survive(population: Population, has_parents: bool) -> None:
         keys[RANK, i] = WORST
         keys[CROWDING, i] = 0
     if len(contestants) > len(parents):
-        sort(contestants, keys, population.for_survival, ranking.spare)
+        sort(contestants, keys, population.for_survival, ranking.sorter)
 
 
 @kernel
 def rescue(population: Population, chosen: np.ndarray) -> None:
     """Let the `chosen` individuals survive, in place of the last of the `population`'s others."""
     order = population.order
-    spare = population.ranking.spare
+    spare = population.ranking.sorter.spare
     marks = population.places
     for i in order:
         marks[i] = False
@@ -146,7 +146,7 @@ def _rank_by_best_place(population: Population) -> None:
         places[i] = np.inf
     for k in range(len(population.for_breeding)):
         by = population.for_breeding[k]
-        sort(parents, keys, by, population.ranking.spare)
+        sort(parents, keys, by, population.ranking.sorter)
         place = 0
         for n, i in enumerate(parents):
             if precedes(keys, by, parents[place], i):

@@ -1,11 +1,15 @@
 """What kernels use in place of Python's containers: a sort, a hash set, a filter, a tournament."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from bpnumba.kernels.jit import ZERO, copy, kernel, wide
+from bpnumba.kernels.jit import ZERO, aligned, copy, kernel, wide
 from bpnumba.kernels.rng import Rng, below
+from bpnumba.kernels.vectors import WIDTH, load, padded, spread, store, where
 
-EMPTY = -1  # a slot of a hash table
+EMPTY = -1  # a slot of a hash table; without its sign, above any item
+BLOCK = 256  # items that are sorted by counting, before any merge
 SLOTS_PER_KEY = 4  # at least; a table is a power of two, so up to twice that
 
 
@@ -31,11 +35,29 @@ def precedes(keys: np.ndarray, by: np.ndarray, a: int, b: int) -> bool:
     return False
 
 
+class Sorter(NamedTuple):
+    """Workspace for `sort`."""
+
+    spare: np.ndarray  # [item]
+    values: np.ndarray  # [item of a block]
+    ends: np.ndarray  # [item of a block]: of the stretch of equal items that it starts
+    lower: np.ndarray  # [item of a block]: how many of its stretch go before it
+
+
+def new_sorter(items: int) -> Sorter:
+    """Workspace for sorting up to so many `items`."""
+    values, lower = aligned((2, padded(BLOCK)))
+    return Sorter(np.empty(items, np.int64), values, np.empty(BLOCK, np.int64), lower)
+
+
 @kernel
-def sort(items: np.ndarray, keys: np.ndarray, by: np.ndarray, spare: np.ndarray) -> None:
-    """Sort `items` stably as `precedes` does with `keys` and `by`, in the workspace `spare`."""
+def sort(items: np.ndarray, keys: np.ndarray, by: np.ndarray, sorter: Sorter) -> None:
+    """Sort `items` stably as `precedes` does with `keys` and `by`, using a `sorter`."""
     n = len(items)
-    run = 1
+    for start in range(0, n, BLOCK):
+        _sort_block(items[start : start + BLOCK], keys, by, sorter)
+    spare = sorter.spare
+    run = BLOCK
     while run < n:
         for start in range(0, n, 2 * run):
             middle = min(start + run, n)
@@ -51,6 +73,40 @@ def sort(items: np.ndarray, keys: np.ndarray, by: np.ndarray, spare: np.ndarray)
                 right = right + take_right
         copy(items, spare[:n])
         run *= 2
+
+
+@kernel(inline=True)
+def _sort_block(items: np.ndarray, keys: np.ndarray, by: np.ndarray, sorter: Sorter) -> None:
+    """Each key in turn puts in order the stretches that the earlier keys left equal."""
+    sorter.ends[0] = len(items)
+    for key in by:
+        start = 0
+        while start < len(items):
+            end = sorter.ends[start]
+            if end - start > 1:
+                _sort_stretch(items, start, end, keys[key], sorter)
+            start = end
+
+
+@kernel(inline=True)
+def _sort_stretch(items: np.ndarray, start: int, end: int, key: np.ndarray, sorter: Sorter) -> None:
+    """By counting the lower keys: more comparisons than a merge makes, but many at once."""
+    spare, values, ends, lower = sorter
+    n = end - start
+    for i in range(n):
+        spare[i] = items[np.uint64(start + i)]
+        values[i] = key[np.uint64(spare[i])]
+        ends[np.uint64(start + i)] = start + i
+    for i in range(0, n, WIDTH):
+        own = load(values, i)
+        count = spread(0.0)
+        for value in values[:n]:
+            count = where(own > value, count + 1.0, count)
+        store(lower, i, count)
+    for i in range(n):
+        first = np.uint64(start + int(lower[i]))
+        items[np.uint64(ends[first])] = spare[i]
+        ends[first] += 1
 
 
 def slots_for(keys: int) -> np.ndarray:
@@ -71,15 +127,18 @@ def empty_slots(slots: np.ndarray, keys: int) -> int:
 
 @kernel(inline=True)
 def first_with(table: np.ndarray, hashes: np.ndarray, item: int) -> int:
-    """Enter `item` in a hash table, and return the first item entered with the same hash."""
+    """Enter `item` in a hash table, and return the first item entered with the same hash.
+
+    No item in the `table` is higher. `hashes` has those of all items.
+    """
     last = np.uint64(len(table) - 1)
     slot = hashes[item] & last
-    while table[slot] != EMPTY:
-        if hashes[table[slot]] == hashes[item]:
-            return int(table[slot])
+    while True:  # whose one branch, on a collision, is seldom taken
+        first = min(np.uint32(table[slot]), np.uint32(item))
+        if hashes[first] == hashes[np.uint64(item)]:
+            table[slot] = first
+            return wide(first)
         slot = (slot + np.uint64(1)) & last
-    table[slot] = item
-    return item
 
 
 @kernel(inline=True)

@@ -419,3 +419,15 @@ def prefetch(_: Any, address: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(types.intp), emit
+
+
+def address_in(context: Any, builder: Any, kind: Any, row: Any, start: Any, length: int) -> Any:
+    """For an intrinsic's `context` and `builder`: where some `start` lies in a `row` of a `kind`.
+
+    Under NUMBA_BOUNDSCHECK, the row must hold this `length` from there.
+    """
+    array = context.make_array(kind)(context, builder, row)
+    if context.enable_boundscheck:
+        for index in (start, builder.add(start, start.type(length - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    return builder.gep(array.data, [start])

@@ -1,19 +1,20 @@
 """The behavioral model for numeric targets: REPTree's regression tree, never pruned.
 
-A set of tests is one word, so a tree is learned on at most 64. A column is known by its cuts: for
-each test, the set of those whose values are no higher. A node weighs all columns side by side.
+A set of tests is one word, so a tree is learned on at most 64. Nothing is sorted: a node compares
+each of its tests with each other, in all columns side by side.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from bpnumba.kernels.jit import ONE, ONES, ZERO, aligned, kernel, lowest_bit, popcount
-from bpnumba.kernels.reptree import LEAF, padded, row_length
+from bpnumba.kernels.jit import ONE, ONES, ZERO, aligned, copy, kernel, lowest_bit, popcount
+from bpnumba.kernels.reptree import LEAF
 from bpnumba.kernels.rng import Rng, below
+from bpnumba.kernels.vectors import WIDTH, load, padded, spread, store, where
 
 MAX_TESTS = 64
-REMEMBERED = 1 << 12  # columns' cuts; a child has most of its parent's
 NO_VARIANCE = 1e-28  # as a share of the squared mean
 EQUAL_GAINS = 1e-10  # as a share of the variance
 
@@ -25,20 +26,19 @@ class RegressionTree(NamedTuple):
     min_leaf: int
     min_variance: float  # of a node that may split, as a share of the root's
     random_ties: bool  # between columns; otherwise the earliest wins
-    # The learned nodes in preorder. A split's first child has the tests with the lower values.
-    column: np.ndarray  # that the node splits on, or LEAF
-    tests: np.ndarray  # that reach the node
+    values: np.ndarray  # [test, column]
+    # The nodes that split, in preorder. A first child has the tests with the lower values.
+    splits: np.ndarray  # their columns
+    lows: np.ndarray  # the tests of their first children
     predicted: np.ndarray  # [test]
-    cuts: np.ndarray  # [test, column]
-    # The columns that were seen lately.
-    keys: np.ndarray  # [slot]
-    remembered: np.ndarray  # [slot, test]
-    # Workspace.
-    lows: np.ndarray  # the cuts of a node's tests, within that node, one test after the other
-    gains: np.ndarray  # of each of those
-    best: np.ndarray  # [column]
-    ties: np.ndarray  # columns
+    # Workspace. A cut takes the tests whose values are no higher than one member's.
     pending: np.ndarray  # a stack of the tests that reach unvisited nodes
+    members: np.ndarray  # the tests of a node
+    offsets: np.ndarray  # [member]: of its target from the node's mean
+    squares: np.ndarray  # [member, column]: a cut lowers the variance by squares / pairs
+    pairs: np.ndarray
+    gains: np.ndarray  # [column]: of its best cut
+    ties: np.ndarray  # columns
 
 
 def regression_tree(
@@ -55,142 +55,141 @@ def regression_tree(
     """
     tests = len(target)
     assert tests <= MAX_TESTS
-    width = row_length(columns)
+    width = padded(columns)
     return RegressionTree(
         np.array(target, float),
         min_leaf,
         min_variance,
         random_ties,
-        column=np.empty(2 * tests, np.int32),
-        tests=np.empty(2 * tests, np.uint64),
+        values=aligned((tests, width)),
+        splits=np.empty(tests, np.int32),
+        lows=np.empty(tests, np.uint64),
         predicted=np.empty(tests),
-        cuts=aligned((tests, width), np.uint64),
-        keys=np.zeros(REMEMBERED, np.uint64),
-        remembered=np.empty((REMEMBERED, tests), np.uint64),
-        lows=aligned((tests * width,), np.uint64),
-        gains=aligned((tests * width,)),
-        best=aligned((width,)),
-        ties=np.empty(width, np.int64),
         pending=np.empty(tests, np.uint64),
+        members=np.empty(tests, np.uint64),
+        offsets=np.empty(tests),
+        squares=aligned((tests, width)),
+        pairs=aligned((tests, width)),
+        gains=aligned((width,)),
+        ties=np.empty(width, np.int64),
     )
 
 
+def preorder(tree: RegressionTree, nodes: int) -> Iterator[tuple[int, float]]:
+    """All the `nodes` of a learned `tree`: a column and its threshold, or LEAF and a mean."""
+    splits = list(zip(tree.splits, tree.lows[: nodes // 2]))
+    bits = ONE << np.arange(len(tree.target), dtype=np.uint64)
+    pending = [bits.sum()]
+    while pending:
+        tests = pending.pop()
+        if splits and splits[0][1] & tests:
+            column, low = splits.pop(0)
+            values = tree.values[:, column]
+            highest = values[bits & low != 0].max()
+            lowest = values[bits & (tests ^ low) != 0].min()
+            yield int(column), float(highest / 2 + lowest / 2)
+            pending += [tests ^ low, low]
+        else:
+            yield LEAF, float(tree.predicted[bits & tests != 0][0])
+
+
 @kernel(inline=True)
-def set_column(tree: RegressionTree, column: int, values: np.ndarray, key: np.uint64) -> None:
-    """Give a column its value on each test. `key` is a hash of the values, and is not 0."""
-    slot = key % np.uint64(REMEMBERED)
-    cuts = tree.remembered[slot]
-    if tree.keys[slot] != key:
-        tree.keys[slot] = key
-        cuts.fill(0)
-        for other in range(len(cuts)):
-            value = values[other] if values[other] == values[other] else np.inf
-            for test in range(len(cuts)):  # worded so that NaN counts as infinity here too
-                cuts[test] |= np.uint64(not values[test] < value) << np.uint64(other)
-    for test in range(len(cuts)):
-        tree.cuts[test, column] = cuts[test]
+def set_column(tree: RegressionTree, column: int, values: np.ndarray) -> None:
+    """Give a `column` of a `tree` its `values` on the tests. NaN counts as infinity."""
+    for test in range(len(tree.target)):
+        tree.values[test, column] = values[test] if values[test] < np.inf else np.inf
 
 
 @kernel(inline=True)
 def learn_numbers(tree: RegressionTree, columns: int, rng: Rng) -> int:
-    """Learn from the first `columns` columns. Returns the tree's nodes."""
+    """Let a `tree` learn from its first `columns` columns, and return its nodes.
+
+    `rng` breaks ties.
+    """
+    copy(tree.predicted, tree.target)  # as the leaves of one test do
     tree.pending[0] = ONES >> np.uint64(MAX_TESTS - len(tree.target))
-    nodes = 0
-    waiting = 1
+    splits = 0
+    waiting = ONE
     least_variance = 0.0
     while waiting:
-        waiting -= 1
+        waiting -= ONE
         tests = tree.pending[waiting]
-        tree.tests[nodes] = tests
-        mean, variance = _moments(tree.target, tests)
-        if nodes == 0:
+        size = popcount(tests)
+        mean, variance = _enter(tree, tests)
+        if splits == 0:
             least_variance = tree.min_variance * variance
         column = LEAF
         low = ZERO
         # Equal targets can leave a variance of rounding errors.
         varies = variance > NO_VARIANCE * mean * mean and variance >= least_variance
-        if varies and popcount(tests) >= 2 * tree.min_leaf:
-            _weigh_cuts(tree, tests, mean, padded(columns))
-            column, low = _best_split(tree, tests, EQUAL_GAINS * variance, columns, rng)
+        if varies and size >= 2 * tree.min_leaf:
+            _weigh_cuts(tree, size, mean, columns)
+            column, low = _best_split(tree, size, EQUAL_GAINS * variance, columns, rng)
         if min(popcount(low), popcount(tests ^ low)) < tree.min_leaf:
-            column = LEAF
-            while tests:
-                tree.predicted[lowest_bit(tests)] = mean
-                tests &= tests - ONE
-        else:
-            tree.pending[waiting] = tests ^ low
-            tree.pending[waiting + 1] = low
-            waiting += 2
-        tree.column[nodes] = column
-        nodes += 1
-    return nodes
+            for test in tree.members[:size]:
+                tree.predicted[test] = mean
+            continue
+        tree.splits[splits] = column
+        tree.lows[splits] = low
+        splits += 1
+        for child in (tests ^ low, low):  # without a branch, which could not be predicted
+            tree.pending[waiting] = child
+            waiting += np.uint64(popcount(child) > 1)
+    return 2 * splits + 1
 
 
 @kernel(inline=True)
-def _moments(target: np.ndarray, tests: np.uint64) -> tuple[float, float]:
-    """The mean and variance over some tests."""
-    first = target[lowest_bit(tests)]
-    n = popcount(tests)
+def _enter(tree: RegressionTree, tests: np.uint64) -> tuple[float, float]:
+    """List some tests as the `members`, and return their targets' mean and variance."""
+    first = tree.target[lowest_bit(tests)]
+    size = popcount(tests)
     total = 0.0
     squares = 0.0
-    while tests:
-        offset = target[lowest_bit(tests)] - first
-        total = total + offset
-        squares = squares + offset * offset
+    for i in range(size):
+        tree.members[i] = lowest_bit(tests)
+        offset = tree.target[tree.members[i]] - first
+        total += offset
+        squares += offset * offset
         tests &= tests - ONE
-    return first + total / n, squares / n - (total / n) ** 2
+    return first + total / size, squares / size - (total / size) ** 2
 
 
 @kernel(inline=True)
-def _weigh_cuts(tree: RegressionTree, tests: np.uint64, mean: float, width: int) -> None:
-    """Fill `lows`, `gains` and `best`: by how much each cut lowers the variance of these tests."""
-    n = popcount(tests)
-    rest = tests
-    for i in range(n):
-        cuts = tree.cuts[lowest_bit(rest)]
-        lows = tree.lows[i * width :]
-        rest &= rest - ONE
-        for c in range(width):
-            lows[c] = cuts[c] & tests
-    # Sum the targets' offsets in each cut, four tests in a pass.
-    lows = tree.lows
-    sums = tree.gains[: n * width]
-    rest = tests
-    sums.fill(0)
-    while rest:
-        a, by_a, rest = _first(tree.target, rest, mean)
-        b, by_b, rest = _first(tree.target, rest, mean)
-        c, by_c, rest = _first(tree.target, rest, mean)
-        d, by_d, rest = _first(tree.target, rest, mean)
-        for i in range(len(sums)):
-            sums[i] += ((by_a if lows[i] & a else 0.0) + (by_b if lows[i] & b else 0.0)) + (
-                (by_c if lows[i] & c else 0.0) + (by_d if lows[i] & d else 0.0)
-            )
-    for i in range(len(sums)):
-        pairs = popcount(lows[i]) * (n - popcount(lows[i]))
-        sums[i] = sums[i] * sums[i] / pairs if pairs else 0.0
-    tree.best[:width].fill(0)
-    for i in range(n):
-        gains = tree.gains[i * width :]
-        for c in range(width):
-            tree.best[c] = max(tree.best[c], gains[c])
-
-
-@kernel(inline=True)
-def _first(target: np.ndarray, tests: np.uint64, mean: float) -> tuple[np.uint64, float, np.uint64]:
-    """A set's first test as a set, its target's offset, and the other tests. It may be empty."""
-    others = tests & (tests - ONE)
-    return tests ^ others, target[lowest_bit(tests) % MAX_TESTS] - mean, others
+def _weigh_cuts(tree: RegressionTree, size: int, mean: float, columns: int) -> None:
+    """Fill `squares`, `pairs` and `gains` for the `size` members."""
+    members = tree.members[:size]
+    for i, test in enumerate(members):
+        tree.offsets[i] = tree.target[test] - mean
+    for c in range(0, columns, WIDTH):
+        # The best cut is kept as a fraction, since dividing takes longer than all the rest.
+        best_square = spread(0.0)
+        best_pairs = spread(1.0)
+        for i, test in enumerate(members):
+            cut = load(tree.values[test], c)
+            total = spread(0.0)
+            low = spread(0.0)
+            for j, other in enumerate(members):
+                taken = load(tree.values[other], c) <= cut
+                total = where(taken, total + tree.offsets[j], total)
+                low = where(taken, low + 1.0, low)
+            pairs = low * (spread(float(size)) - low)
+            square = where(pairs > 0.0, total * total, spread(0.0))
+            store(tree.squares[i], c, square)
+            store(tree.pairs[i], c, pairs)
+            better = square * best_pairs > best_square * pairs
+            best_square = where(better, square, best_square)
+            best_pairs = where(better, pairs, best_pairs)
+        store(tree.gains, c, best_square / best_pairs)
 
 
 @kernel(inline=True)
 def _best_split(
-    tree: RegressionTree, tests: np.uint64, rounding: float, columns: int, rng: Rng
+    tree: RegressionTree, size: int, rounding: float, columns: int, rng: Rng
 ) -> tuple[int, np.uint64]:
     """The weighed column that gains most, and the tests in its lowest such cut, if any."""
-    best = tree.best[:columns]
+    gains = tree.gains[:columns]
     bar = 0.0
-    for gain in best:
+    for gain in gains:
         bar = max(bar, gain)
     bar -= rounding
     if bar <= 0:
@@ -198,19 +197,13 @@ def _best_split(
     ties = 0
     for c in range(columns):
         tree.ties[np.uint64(ties)] = c
-        ties += best[c] >= bar
-    column = tree.ties[below(rng, ties) if tree.random_ties else 0]
-    low = tests
-    for i in range(column, popcount(tests) * padded(columns), padded(columns)):
-        low &= tree.lows[i] if tree.gains[i] >= bar else tests
-    return column, low
-
-
-def node_value(tree: RegressionTree, node: int, values: np.ndarray) -> float:
-    """A leaf's mean; or a split's threshold, given the values of its column."""
-    tests = np.arange(len(tree.target), dtype=np.uint64)
-    here = np.flatnonzero(tree.tests[node] >> tests & ONE)
-    if tree.column[node] == LEAF:
-        return float(tree.predicted[here[0]])
-    low = int(tree.tests[node + 1]).bit_count()
-    return float(np.sum(np.sort(np.fmin(values[here], np.inf))[low - 1 : low + 1] / 2))
+        ties += gains[c] >= bar
+    column = np.uint64(tree.ties[below(rng, ties) if tree.random_ties else 0])
+    cut = np.inf
+    for i, test in enumerate(tree.members[:size]):
+        good = tree.squares[i, column] > bar * tree.pairs[i, column]
+        cut = min(cut, tree.values[test, column] if good else np.inf)
+    low = ZERO
+    for test in tree.members[:size]:
+        low |= np.uint64(tree.values[test, column] <= cut) << test
+    return int(np.int64(column)), low

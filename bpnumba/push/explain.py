@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bpnumba.kernels.reptree import LEAF
+from bpnumba.kernels.reptree import LEAF, preorder
 from bpnumba.problems import Problem
 from bpnumba.push.lanes import EMPTY
 from bpnumba.push.machine import FEATURES, STATES, Machine, load, run
@@ -41,7 +41,7 @@ def explain(problem: Problem, text: str, settings: PushSettings) -> str:
             f"Its stacks at {STATES} evenly spaced points of each run (1 is true, . is empty):",
             _trace_table(machine, inputs, target),
             f"The tree learned from them has {nodes} nodes and is wrong on {errors} cases:",
-            _tree(model, nodes, np.unique(target)),
+            _tree(model, np.unique(target)),
             fitness,
         ]
     )
@@ -56,9 +56,9 @@ def _trace_table(machine: Machine, inputs: np.ndarray, target: np.ndarray) -> st
     return table(["case", *range(cases)], cells)
 
 
-def _tree(model: TraceModel, nodes: int, answers: np.ndarray) -> str:
+def _tree(model: TraceModel, answers: np.ndarray) -> str:
     texts: list[list[str] | str] = []
-    for column, label in zip(model.tree.column[:nodes], model.tree.label):
+    for column, label in preorder(model.tree):
         if column == LEAF:
             texts.append(str(answers[label]).lower())
             continue

@@ -20,7 +20,7 @@ from bpnumba.bpgp.nsga2 import (
 )
 from bpnumba.bpgp.survival import give_fitness, new_population, rescue, survive
 from bpnumba.configs import CONFIGS
-from bpnumba.kernels.containers import sort, tournament
+from bpnumba.kernels.containers import BLOCK, new_sorter, sort, tournament
 from bpnumba.kernels.rng import seeded
 
 awkward = st.sampled_from([0.0, 0.25, 0.5, 1.0, math.nan, math.inf, -math.inf])
@@ -48,10 +48,11 @@ def test_sparsity_sums_the_gaps_around_each_point():
     assert ranked(points, TWO_ENDS)[1] == [math.inf, 10, 14, math.inf, math.inf]
 
 
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), max_size=40))
-def test_sort_is_stable(pairs):
+@given(st.integers(0, 2**32), st.sampled_from([0, 1, 7, 40, BLOCK, BLOCK + 1, 3 * BLOCK + 5]))
+def test_sort_is_stable(seed, count):
+    pairs = np.random.default_rng(seed).choice([-np.inf, 0, 1, 2, np.inf], (count, 2)).tolist()
     items, keys = np.arange(len(pairs)), np.array(pairs, float).reshape(-1, 2).T.copy()
-    sort(items, keys, np.array([1, 0]), items.copy())
+    sort(items, keys, np.array([1, 0]), new_sorter(count))
     assert items.tolist() == sorted(range(len(pairs)), key=lambda i: pairs[i][::-1])
 
 

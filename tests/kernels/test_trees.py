@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bpnumba.kernels import regression_tree, reptree
 from bpnumba.kernels.interpret import one_hot
-from bpnumba.kernels.regression_tree import learn_numbers, node_value, regression_tree, set_column
+from bpnumba.kernels.regression_tree import learn_numbers, set_column
 from bpnumba.kernels.reptree import LEAF, class_tree, learn_classes
-from bpnumba.kernels.rng import fingerprint, seeded
+from bpnumba.kernels.rng import seeded
 
 WEKA = json.loads(Path(__file__).with_name("weka_trees.json").read_text())
 seeds = st.integers(0, 2**32)
@@ -22,16 +23,19 @@ def classes(table, target, values, **options):
     nodes, wrong = learn_classes(tree, table.shape[1])
     right = sum(np.bitwise_count(tree.predicted & tree.classes).ravel().tolist())
     assert right == len(target) - wrong
-    return tree.column[:nodes].tolist(), wrong
+    columns = [column for column, _ in reptree.preorder(tree)]
+    assert len(columns) == nodes
+    assert tree.splits[: nodes // values].tolist() == [c for c in columns if c != LEAF]
+    return columns, wrong
 
 
 def numbers(table, target, seed=0, **options):
-    tree = regression_tree(target, table.shape[1], **options)
+    tree = regression_tree.regression_tree(target, table.shape[1], **options)
     columns = np.array(table.T, float, order="C")
     for c, values in enumerate(columns):
-        set_column(tree, c, values, np.uint64(fingerprint(values.view(np.uint64))))
-    nodes = tree.column[: learn_numbers(tree, len(columns), seeded(seed))].tolist()
-    return [(c, node_value(tree, i, columns[c])) for i, c in enumerate(nodes)], tree.predicted
+        set_column(tree, c, values)
+    nodes = learn_numbers(tree, len(columns), seeded(seed))
+    return list(regression_tree.preorder(tree, nodes)), tree.predicted
 
 
 @given(seeds, st.integers(2, 4), st.integers(2, 4), st.booleans(), st.integers(1, 3))
