@@ -35,6 +35,7 @@ class RegressionTree(NamedTuple):
     pending: np.ndarray  # a stack of the tests that reach unvisited nodes
     members: np.ndarray  # the tests of a node
     offsets: np.ndarray  # [member]: of its target from the node's mean
+    block: np.ndarray  # the members' values in one vector of columns
     squares: np.ndarray  # [member, column]: a cut lowers the variance by squares / pairs
     pairs: np.ndarray
     gains: np.ndarray  # [column]: of its best cut
@@ -68,6 +69,7 @@ def regression_tree(
         pending=np.empty(tests, np.uint64),
         members=np.empty(tests, np.uint64),
         offsets=np.empty(tests),
+        block=aligned((tests * WIDTH,)),
         squares=aligned((tests, width)),
         pairs=aligned((tests, width)),
         gains=aligned((width,)),
@@ -157,19 +159,21 @@ def _enter(tree: RegressionTree, tests: np.uint64) -> tuple[float, float]:
 @kernel(inline=True)
 def _weigh_cuts(tree: RegressionTree, size: int, mean: float, columns: int) -> None:
     """Fill `squares`, `pairs` and `gains` for the `size` members."""
-    members = tree.members[:size]
-    for i, test in enumerate(members):
-        tree.offsets[i] = tree.target[test] - mean
+    block = tree.block
+    for i in range(size):
+        tree.offsets[i] = tree.target[tree.members[i]] - mean
     for c in range(0, columns, WIDTH):
+        for i in range(size):
+            store(block, i * WIDTH, load(tree.values[tree.members[i]], c))
         # The best cut is kept as a fraction, since dividing takes longer than all the rest.
         best_square = spread(0.0)
         best_pairs = spread(1.0)
-        for i, test in enumerate(members):
-            cut = load(tree.values[test], c)
+        for i in range(size):
+            cut = load(block, i * WIDTH)
             total = spread(0.0)
             low = spread(0.0)
-            for j, other in enumerate(members):
-                taken = load(tree.values[other], c) <= cut
+            for j in range(size):
+                taken = load(block, j * WIDTH) <= cut
                 total = where(taken, total + tree.offsets[j], total)
                 low = where(taken, low + 1.0, low)
             pairs = low * (spread(float(size)) - low)
@@ -187,10 +191,10 @@ def _best_split(
     tree: RegressionTree, size: int, rounding: float, columns: int, rng: Rng
 ) -> tuple[int, np.uint64]:
     """The weighed column that gains most, and the tests in its lowest such cut, if any."""
-    gains = tree.gains[:columns]
+    gains = tree.gains
     bar = 0.0
-    for gain in gains:
-        bar = max(bar, gain)
+    for c in range(columns):
+        bar = max(bar, gains[c])
     bar -= rounding
     if bar <= 0:
         return LEAF, ZERO
