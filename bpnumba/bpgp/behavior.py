@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bpnumba.bpgp.evaluation import Tests, as_error, bits_per_mistake, distance
-from bpnumba.bpgp.node_store import NodeStore, root, start_of
+from bpnumba.bpgp.node_store import NodeStore, start_of
 from bpnumba.bpgp.settings import TreeSettings
 from bpnumba.kernels.arithmetic import Row
 from bpnumba.kernels.containers import empty_slots, first_with, slots_for
@@ -27,6 +27,7 @@ from bpnumba.kernels.rng import Rng, fingerprint
 
 Tree = ClassTree | RegressionTree
 UNKNOWN = -1  # |U(p)|, until a child has its model
+PLACE_BITS = 32
 
 
 class Modeller(NamedTuple):
@@ -37,7 +38,9 @@ class Modeller(NamedTuple):
     against_output: bool  # e as the paper prints it; otherwise against the target
     total: int  # like Tests.total, for the tests that the tree sees
     places: np.ndarray  # [column]: the subprogram that it stands for
-    behaviors: np.ndarray  # [column]
+    # Workspace, by node of the program.
+    behaviors: np.ndarray
+    smallest: np.ndarray  # of the subprograms that behave like it: the size, and below it the place
     slots: np.ndarray
 
 
@@ -68,6 +71,7 @@ def new_modeller(tests: Tests, target: np.ndarray, settings: TreeSettings, size:
         total=total,
         places=np.empty(size, np.int64),
         behaviors=np.empty(size, np.uint64),
+        smallest=np.empty(size, np.int64),
         slots=slots_for(size),
     )
 
@@ -150,31 +154,21 @@ def _model(
 @kernel(inline=True)
 def _distinct_columns(modeller: Modeller, store: NodeStore, program: int) -> int:
     """Fill `places`, in the order in which the program computes them. Returns how many."""
-    table = modeller.slots[: empty_slots(modeller.slots, wide(root(store, program).size))]
-    columns = 0
-    for place in range(start_of(store, program), program + 1):
-        columns += add_column(store, place, modeller.places, modeller.behaviors, table, columns)
-    return columns
-
-
-@kernel(inline=True)
-def add_column(
-    store: NodeStore,
-    place: int,
-    places: np.ndarray,
-    behaviors: np.ndarray,
-    table: np.ndarray,
-    columns: int,
-) -> bool:
-    """Add the subprogram at a `place` of the `store` to so many `columns`. True if it is new.
-
-    They have `places` and `behaviors`, and a hash `table`. Of equal ones the smallest stays.
-    """
-    node = root(store, place)
-    last = np.uint64(columns)
-    places[last] = place
-    behaviors[last] = node.behavior
-    column = np.uint64(first_with(table, behaviors, columns))
-    rival = places[column]
-    places[column] = rival + (place - rival) * (node.size < root(store, rival).size)  # no branch
-    return bool(column == last)
+    start = start_of(store, program)
+    code = store.code[start : program + 1]
+    places = modeller.places
+    smallest = modeller.smallest
+    for i in range(len(code)):
+        node = store.nodes[code[i]]
+        modeller.behaviors[i] = node.behavior
+        smallest[i] = wide(node.size) << PLACE_BITS | start + i
+    table = modeller.slots[: empty_slots(modeller.slots, len(code))]
+    columns = ZERO
+    for i in range(len(code)):  # without a branch, which could not be predicted
+        first = np.uint64(first_with(table, modeller.behaviors, i))
+        smallest[first] = min(smallest[first], smallest[i])
+        places[columns] = i
+        columns += np.uint64(first == np.uint64(i))
+    for column in range(wide(columns)):
+        places[column] = smallest[np.uint64(places[column])] & (1 << PLACE_BITS) - 1
+    return int(wide(columns))

@@ -10,20 +10,21 @@ import numba
 import numpy as np
 
 from bpnumba.bpgp.archive import Archive, offer
-from bpnumba.bpgp.behavior import add_column
 from bpnumba.bpgp.measures import OF_A_PROGRAM, OF_THE_PARENTS, OF_THE_POOL, View, table_of
-from bpnumba.bpgp.node_store import span, start_of
+from bpnumba.bpgp.node_store import root, span, start_of
 from bpnumba.bpgp.nsga2 import comparable
 from bpnumba.bpgp.settings import Function, TreeSettings, name_of, parameters_of
 from bpnumba.errors import InputError
-from bpnumba.kernels.containers import SLOTS_PER_KEY, empty_slots
+from bpnumba.kernels.containers import SLOTS_PER_KEY, empty_slots, first_with
 from bpnumba.kernels.jit import kernel
 from bpnumba.kernels.rng import mix
 from bpnumba.kernels.routines import address_around
 
 MAX_POOL = 1024  # subprograms that a harvest sees
 ABSENT = 0  # the address of a driver that a run does without
-LEARNED = numba.types.Tuple([numba.float64, numba.float64, numba.int64[::1]])
+INDICES = numba.int64[::1]
+NUMBERS = numba.float64[::1]
+LEARNED = numba.types.Tuple([numba.float64, numba.float64, INDICES])
 _view_types: dict[type, Any] = {}
 
 
@@ -38,7 +39,6 @@ class Drivers(NamedTuple):
 
 def new_drivers(settings: TreeSettings, view: View, archive: Archive) -> Drivers:
     """Compile the drivers that `settings` name, for a run with this `view` and this `archive`."""
-    indices = np.empty(0, np.int64)
     machine = type(view.window.machine)
     if machine not in _view_types:  # it takes a tenth of a quick run to work one out
         _view_types[machine] = numba.typeof(view)
@@ -48,32 +48,30 @@ def new_drivers(settings: TreeSettings, view: View, archive: Archive) -> Drivers
         role: str, function: Function, routine: Any, last: Any, result: Any, convert: Any
     ) -> int:
         what = f"the {role} {name_of(function)}"
-        types = (view_type, numba.typeof(indices), numba.typeof(last))
-        names = parameters_of(function)
+        types = (view_type, INDICES, last)
         return address_around(
             what,
             function,
-            lambda f: routine(f, names),
+            lambda f: routine(f, parameters_of(function)),
             types,
             result,
             lambda *given: convert(function(*given)),
         )
 
     objectives = [
-        address("objective", function, _objective, np.empty(0), numba.float64, float)
+        address("objective", function, _objective, NUMBERS, numba.float64, float)
         for function in settings.objective_functions.values()
     ]
     drivers = Drivers(np.array(objectives, np.uint64))
     if select := settings.selection_function:
-        chosen = numba.int64[::1]
-        selection = address("selection", select, _selection, indices, chosen, _whole_numbers)
+        selection = address("selection", select, _selection, INDICES, INDICES, _whole_numbers)
         drivers = drivers._replace(selection=selection)
     if callable(settings.learner) and settings.models:
-        useful = np.empty((0, 0), np.int64)
+        useful = numba.int64[:, ::1]
         learner = address("learner", settings.learner, _learner, useful, LEARNED, _learned)
         drivers = drivers._replace(learner=learner)
     if reap := settings.harvest_function:
-        harvest = address("harvest", reap, _harvest, archive, numba.float64[::1], _numbers)
+        harvest = address("harvest", reap, _harvest, numba.typeof(archive), NUMBERS, _numbers)
         drivers = drivers._replace(harvest=harvest)
     return drivers
 
@@ -177,7 +175,11 @@ def _pool(view: View, parents: np.ndarray) -> np.ndarray:
         for place in range(start_of(store, program), program + 1):
             if count == MAX_POOL:
                 return places
-            count += add_column(store, place, places, behaviors, table, count)
+            behaviors[count] = root(store, place).behavior
+            column = first_with(table, behaviors, count)
+            if column == count or root(store, place).size < root(store, places[column]).size:
+                places[column] = place
+            count += column == count
     return places[:count]
 
 

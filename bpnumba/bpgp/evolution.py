@@ -70,14 +70,14 @@ class Evolution:
     def _new_run(self, seed: int, random_constants: int, starting_nodes: int) -> Run:
         problem = self.problem
         settings = self.settings
-        if "unlabelled" in settings.needs and problem.unlabelled is None:
+        needs = settings.needs
+        models = settings.models
+        if "unlabelled" in needs and problem.unlabelled is None:
             raise InputError(f"an objective reads unlabelled tests, and {problem.name} has none")
-        if settings.downsample < 1 and not (
-            settings.selection_function and "errors" in settings.needs
-        ):
+        if settings.downsample < 1 and not (settings.selection_function and "errors" in needs):
             raise InputError("downsample needs a selection that reads each test, such as lexicase")
-        own_learner = callable(settings.learner) and settings.models
-        reads_tests = bool(settings.needs & PER_TEST or own_learner or settings.harvest_function)
+        own_learner = callable(settings.learner) and models
+        reads_tests = bool(needs & PER_TEST or own_learner or settings.harvest_function)
         arrangement = arrange(problem, seed, self.constants, long=reads_tests)
         tests = arrangement.tests
         self._model_target = problem.target[arrangement.sample]
@@ -89,7 +89,7 @@ class Evolution:
         capacity = NODES_PER_INDIVIDUAL * size + 4 * breeder.most_nodes + starting_nodes
         store = new_store(leaves, tests.spare, self.max_depth, capacity)
         population = new_population(settings)
-        most_useful = len(arrangement.sample) if settings.models else 0
+        most_useful = len(arrangement.sample) if models else 0
         candidates = size * most_useful + (MAX_POOL if settings.harvest_function else 0)
         archived = settings.archive if settings.archives else 0
         archive = new_archive(
@@ -111,7 +111,7 @@ class Evolution:
                 redraw_seen=settings.redraw_seen,
                 rescues=settings.rescues,
                 aim=settings.aim,
-                learns=settings.models and not own_learner,
+                learns=models and not own_learner,
                 judges=settings.judges,
             ),
             rng=rng,

@@ -148,6 +148,8 @@ def learn_classes(tree: ClassTree, columns: int) -> tuple[int, int]:
     # The same call each time, but the compiler unrolls a loop whose length it knows.
     if len(tree.planes) == 1:
         return _learn(tree, columns, 1)
+    if len(tree.planes) == 2:
+        return _learn(tree, columns, 2)
     return _learn(tree, columns, len(tree.planes))
 
 

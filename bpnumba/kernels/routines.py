@@ -73,10 +73,11 @@ def address_around(
     compile the function, that calls `in_python`, which must return the type `result`.
     """
     # A call to Python follows the function as it changes, so it is made once for each object.
-    itself = id(function), what, types
+    names = tuple(kind.name for kind in types)  # which hash far sooner than nested types
+    itself = id(function), what, names
     if itself in _python_routines:
         return _python_routines[itself].address
-    key = identity(function), what, types
+    key = identity(function), what, names
     try:
         if key not in _own_addresses:
             _own_addresses[key] = address(wrap(compilable(function)), types, allocates=True)
