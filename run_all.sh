@@ -7,14 +7,14 @@
 set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 venv=$here/.venv
-oldest_minor=11 # of Python 3, as in setup.cfg
+oldest_minor=15 # of Python 3, as in setup.cfg
 
 is_new_enough() {
   "$1" -c "import sys; sys.exit(sys.version_info < (3, $oldest_minor))" 2>/dev/null
 }
 
 find_python() {
-  local candidates=(python3 python3.{11..19} python) candidate
+  local candidates=(python3 python3.{15..19} python) candidate
   [[ -z ${PYTHON-} ]] || candidates=("$PYTHON")
   for candidate in "${candidates[@]}"; do
     if is_new_enough "$candidate"; then

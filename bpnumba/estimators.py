@@ -172,7 +172,7 @@ class _Estimator(BaseEstimator):
         self._adopt(draft, fit)
         return self
 
-    def _adopt(self, draft: "_Estimator", fit: Fit) -> None:
+    def _adopt(self, draft: _Estimator, fit: Fit) -> None:
         draft._record(fit, fit.result())
         self.__dict__ = draft.__dict__
 

@@ -52,7 +52,7 @@ class Input(NamedTuple):
         return {name: value for name, value in self._asdict().items() if value is not None}
 
     @classmethod
-    def from_stored(cls, stored: Mapping[str, Any]) -> "Input":
+    def from_stored(cls, stored: Mapping[str, Any]) -> Input:
         """The input whose fields are `stored` in a model file, checked."""
         with suppress(TypeError, ValueError, OverflowError):
             entry = cls(**stored)

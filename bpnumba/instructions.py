@@ -88,7 +88,7 @@ class Instruction:
         try:
             with np.errstate(all="ignore"):
                 return float(self.function(*map(np.float64, arguments)))
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             return math.nan
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -131,7 +131,7 @@ class InstructionSet(tuple[Instruction, ...]):
         return not self or self[0].table is None
 
     @cached_property
-    def language(self) -> "InstructionSet":
+    def language(self) -> InstructionSet:
         """What the tokens number: `language[index_of(token)]` is a token's instruction."""
         if not self.is_arithmetic:
             return self

@@ -48,8 +48,8 @@ class Outcome(NamedTuple):
 class Model(ModelFields):
     """What `fit` finds. `Model.load` opens one, and `predict` applies it."""
 
-    front: Sequence["Model"]
-    targets: Sequence["Model"]
+    front: Sequence[Model]
+    targets: Sequence[Model]
 
     @classmethod
     def discrete(
@@ -61,7 +61,7 @@ class Model(ModelFields):
         results: Sequence[int],
         instructions: Sequence[Instruction],
         labels: Sequence[str] = (),
-    ) -> "Model":
+    ) -> Model:
         """A model whose `kind` is "circuit" or "term", with its `inputs` given by name.
 
         `outputs`, `programs`, `results`, `instructions` and `labels` are the fields of those names.
@@ -72,7 +72,7 @@ class Model(ModelFields):
         entries = [Input(name) for name in inputs]
         return cls(kind, entries, outputs, programs, results, InstructionSet(instructions), labels)
 
-    def having(self, programs: Sequence[Program], **changes: Any) -> "Model":
+    def having(self, programs: Sequence[Program], **changes: Any) -> Model:
         """The same names, with `programs` that each give a result, and any other `changes`."""
         results = range(len(self.inputs), len(self.inputs) + len(programs))
         plain = replace(self, programs=programs, results=results, estimates=(), front=())
@@ -110,11 +110,11 @@ class Model(ModelFields):
         }
 
     @property
-    def choices(self) -> list["Model"]:
+    def choices(self) -> list[Model]:
         """This model and the others of its front, by size."""
         return sorted([*self.front, replace(self, front=())], key=lambda each: each.size)
 
-    def of_size(self, size: int) -> "Model":
+    def of_size(self, size: int) -> Model:
         """The largest model of the front with at most `size` nodes, for each target."""
         if self.targets:
             return self.gathering([each.of_size(size) for each in self.targets])
@@ -236,7 +236,7 @@ class Model(ModelFields):
         return model_file.to_text(model_file.stored(self))
 
     @classmethod
-    def from_json(cls, text: str | bytes, instructions: Iterable[Instruction] = ()) -> "Model":
+    def from_json(cls, text: str | bytes, instructions: Iterable[Instruction] = ()) -> Model:
         """The model whose file holds `text`, given any of your own `instructions` that it names."""
         return model_file.parse(cls, text, instructions)
 
@@ -245,7 +245,7 @@ class Model(ModelFields):
         write_atomically(Path(path), self.to_json().encode())
 
     @classmethod
-    def load(cls, path: str | Path, instructions: Iterable[Instruction] = ()) -> "Model":
+    def load(cls, path: str | Path, instructions: Iterable[Instruction] = ()) -> Model:
         """The model at `path`, given any of your own `instructions` that it names."""
         return model_file.read(cls, Path(path), instructions)
 

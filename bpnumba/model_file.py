@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +34,6 @@ DISCRETE_KINDS = ("circuit", "term")
 OTHER_KINDS = {"program": "bpnumba.synthesis.model:ProgramModel"}
 # A file holds a user's instruction's results on these, so that a changed one is noticed.
 PROBES = ((0.37, 0.81, 0.55), (2.6, -1.3, 4.0), (-1.9, 3.2, -0.7), (41.0, 17.0, 0.0))
-Model = TypeVar("Model", bound=ModelFields)
 Stored = dict[str, Any]
 Supplied = Mapping[str, Instruction]
 
@@ -108,7 +107,9 @@ def _probes(instruction: Instruction) -> list[float | None]:
     return [_finite_or_none(instruction.at(*each[: instruction.arity])) for each in PROBES]
 
 
-def read(cls: type[Model], path: Path, instructions: Iterable[Instruction]) -> Model:
+def read[Model: ModelFields](
+    cls: type[Model], path: Path, instructions: Iterable[Instruction]
+) -> Model:
     """The model of class `cls` in the file at `path`, given the user's own `instructions`."""
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
@@ -119,7 +120,9 @@ def read(cls: type[Model], path: Path, instructions: Iterable[Instruction]) -> M
         raise InputError(f"{path}: {error}") from None
 
 
-def parse(cls: type[Model], text: str | bytes, instructions: Iterable[Instruction]) -> Model:
+def parse[Model: ModelFields](
+    cls: type[Model], text: str | bytes, instructions: Iterable[Instruction]
+) -> Model:
     """The model of class `cls` whose file holds `text`, given the user's own `instructions`."""
     supplied = {each.name: each for each in instructions if isinstance(each, Instruction)}
     try:
@@ -144,7 +147,7 @@ def parse(cls: type[Model], text: str | bytes, instructions: Iterable[Instructio
     return model.runnable()
 
 
-def _from_format_1(model: Model) -> Model:
+def _from_format_1[Model: ModelFields](model: Model) -> Model:
     """There, every logarithm, root and power was that of a magnitude."""
     if model.kind in DISCRETE_KINDS:
         return model
@@ -163,14 +166,14 @@ def _list_of(kind: Any, fields: Stored, name: str) -> list[Any]:
     return items
 
 
-def _several(cls: type[Model], fields: Stored, supplied: Supplied) -> Model:
+def _several[Model: ModelFields](cls: type[Model], fields: Stored, supplied: Supplied) -> Model:
     targets = [_model(cls, each, supplied) for each in _list_of(dict, fields, "targets")]
     _require(targets, "it has no targets")
     _require(all(each.kind in ARITHMETIC_KINDS for each in targets), "a target is of another kind")
     return cls.gathering(targets)
 
 
-def _model(cls: type[Model], fields: Stored, supplied: Supplied) -> Model:
+def _model[Model: ModelFields](cls: type[Model], fields: Stored, supplied: Supplied) -> Model:
     labels = _list_of(str, fields, "labels")
     outputs = _list_of(str, fields, "outputs")
     discrete = fields["kind"] in DISCRETE_KINDS
@@ -224,7 +227,7 @@ def _own(fields: Stored, supplied: Supplied) -> Instruction:
     return supplied[name]
 
 
-def _with_programs(blank: Model, fields: Stored) -> Model:
+def _with_programs[Model: ModelFields](blank: Model, fields: Stored) -> Model:
     kind = fields["kind"]
     kinds = ARITHMETIC_KINDS if blank.instructions.is_arithmetic else DISCRETE_KINDS
     _require(kind in kinds, f"its kind, {kind!r:.40}, is unknown")

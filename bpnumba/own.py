@@ -83,7 +83,7 @@ def _as_slopes(derivative: Callable[..., Any], arity: int) -> Callable[..., Any]
 def _checked_table(name: str, table: Any) -> np.ndarray:
     try:
         results = np.array(table, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"the table of {name!r} must be a full array of numbers") from None
     if not 1 <= results.ndim <= MAX_ARITY or len(set(results.shape)) > 1:
         raise InputError(

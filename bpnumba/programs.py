@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,8 +18,6 @@ from bpnumba.instructions import (
     token_of,
 )
 from bpnumba.notation import Phrase, infix, number_phrase
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +34,7 @@ class Program:
     instructions: InstructionSet = ARITHMETIC
 
     @classmethod
-    def parse(
-        cls, text: str, variables: int, instructions: InstructionSet = ARITHMETIC
-    ) -> "Program":
+    def parse(cls, text: str, variables: int, instructions: InstructionSet = ARITHMETIC) -> Program:
         """The program that `str` writes as `text`, over so many `variables` and `instructions`."""
         known = instructions.by_name
         words = text.split()
@@ -79,7 +74,7 @@ class Program:
             return self.instructions[index_of(token)].name
         return repr(number) if token == CONSTANT else f"x{index_of(token)}"
 
-    def subprogram(self, root: int) -> "Program":
+    def subprogram(self, root: int) -> Program:
         """The slice that ends at node `root`."""
         start = root + 1
         wanted = 1
@@ -89,7 +84,7 @@ class Program:
         part = slice(start, root + 1)
         return Program(self.code[part], self.numbers[part], self.instructions)
 
-    def fold(
+    def fold[T](
         self,
         variable: Callable[[int], T],
         constant: Callable[[float], T],

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 
 class Candidate(NamedTuple):
@@ -42,10 +42,7 @@ class Measured(Protocol):
         """Lower is better."""
 
 
-Entry = TypeVar("Entry", bound=Measured)
-
-
-class Front(Generic[Entry]):
+class Front[Entry: Measured]:
     """The best of some `entries` at each size. Iterating gives those that beat all smaller ones."""
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:

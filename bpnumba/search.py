@@ -36,7 +36,7 @@ def suits(settings: Settings, domain: str) -> bool:
     return (type(settings), domain) in SEARCHES
 
 
-def budget_for(settings: Settings) -> "Budget":
+def budget_for(settings: Settings) -> Budget:
     """The budget that the `settings` give, starting now."""
     from bpnumba.budget import Budget  # which loads Numba
 
@@ -44,7 +44,7 @@ def budget_for(settings: Settings) -> "Budget":
 
 
 def search(
-    problem: Problem, settings: Settings, seed: int, budget: "Budget | None" = None
+    problem: Problem, settings: Settings, seed: int, budget: Budget | None = None
 ) -> Iterator[Progress]:
     """Search a `problem` with these `settings` and this `seed`, and yield the progress often.
 

@@ -38,7 +38,7 @@ def number(name: str, given: Any, least: float, greatest: float) -> Any:
     whole = isinstance(least, int)
     try:
         value = int(str(given)) if whole else float(given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         value = math.nan
     if not least <= value <= greatest:
         kind = "a whole number" if whole else "a number"

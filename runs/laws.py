@@ -259,7 +259,7 @@ def attempt(make, seed, system, settings, kept=None):
         expression = Memory(kept, verbose=0).cache(rivals.rils_rols)(*given)
     try:
         program = program_of(str(expression), [f"x{i}" for i in range(len(problem.inputs))])
-    except (InputError, NameError, TypeError):  # it is not finite, or not real
+    except InputError, NameError, TypeError:  # it is not finite, or not real
         return task.name, False
     return task.name, task.passes(min(program, in_normal_form(program), key=len))
 

@@ -13,7 +13,7 @@ GATES = {
 def _power(a, b):
     try:
         return abs(a) ** b
-    except (OverflowError, ZeroDivisionError):
+    except OverflowError, ZeroDivisionError:
         return math.inf
 
 

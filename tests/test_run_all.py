@@ -10,9 +10,9 @@ from shell import ROOT
 PYTHON = """#!/bin/bash
 case "$*" in
   --version) echo "Python 3.{minor}.0" ;;
-  *version_info*) (({minor} >= 11)) ;;
+  *version_info*) (({minor} >= 15)) ;;
   "-m venv "*) mkdir -p "$3/bin"; ln -s "$0" "$3/bin/python"; ln -s "$0" "$3/bin/pip"; true ;;
-  "-m pip "*) (({minor} >= 11)) ;;
+  "-m pip "*) (({minor} >= 15)) ;;
   "-m bpnumba.main "*) echo "3.{minor} $3" ;;
 esac
 """
@@ -42,22 +42,22 @@ def run(clone, **variables):
 
 
 def test_an_old_python_is_named_and_a_newer_one_is_then_used(clone):
-    install(clone, "python3", 9)
+    install(clone, "python3", 14)
     refused = run(clone)
     assert refused.returncode == 1 and not (clone / ".venv").exists()
-    assert "needs Python 3.11 or later" in refused.stderr and "3.9.0" in refused.stderr
-    install(clone, "python3.12", 12)
-    assert run(clone).stdout == "3.12 list\n"
+    assert "needs Python 3.15 or later" in refused.stderr and "3.14.0" in refused.stderr
+    install(clone, "python3.16", 16)
+    assert run(clone).stdout == "3.16 list\n"
 
 
 def test_an_environment_of_an_old_python_is_renewed(clone):
-    subprocess.run([install(clone, "python3", 9), "-m", "venv", clone / ".venv"], check=True)
-    assert run(clone, PYTHON=str(install(clone, "elsewhere", 13))).stdout == "3.13 list\n"
+    subprocess.run([install(clone, "python3", 14), "-m", "venv", clone / ".venv"], check=True)
+    assert run(clone, PYTHON=str(install(clone, "elsewhere", 17))).stdout == "3.17 list\n"
 
 
 def test_an_environment_whose_python_is_gone_is_renewed(clone):
-    first = install(clone, "python3.11", 11)
-    assert run(clone).stdout == "3.11 list\n" and run(clone).stderr == ""
+    first = install(clone, "python3.15", 15)
+    assert run(clone).stdout == "3.15 list\n" and run(clone).stderr == ""
     first.unlink()
-    install(clone, "python3", 12)
-    assert run(clone).stdout == "3.12 list\n"
+    install(clone, "python3", 16)
+    assert run(clone).stdout == "3.16 list\n"

@@ -144,7 +144,7 @@ def _exact_settings(
 
 
 def _fit_exactly(
-    models: Iterator["Model"], summary: Callable[["Model"], str], arguments: Namespace
+    models: Iterator[Model], summary: Callable[[Model], str], arguments: Namespace
 ) -> None:
     best = None
     due = 0.0

@@ -20,7 +20,7 @@ def add_model_options(parser: ArgumentParser) -> None:
     add("--instructions", metavar="FILE.py:NAME", help="your own, if the model needs them")
 
 
-def load_model(arguments: Namespace) -> "Model":
+def load_model(arguments: Namespace) -> Model:
     """The model that the `arguments` name."""
     from bpnumba.fitting.instruction_sets import instruction_set
     from bpnumba.model import MAX_SIZE, Model

@@ -50,7 +50,7 @@ def reading_options(arguments: Namespace) -> Options:
     return Options(**given)
 
 
-def read_table(path: Path, arguments: Namespace) -> "Table":
+def read_table(path: Path, arguments: Namespace) -> Table:
     """The table at `path`, read with the options that are among `arguments`."""
     with extras():
         from bpnumba.readers import tables

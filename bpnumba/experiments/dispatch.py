@@ -13,7 +13,7 @@ def _perform(setups: list[Setup], task: tuple[int, int]) -> list[Record]:
     return [perform(Task(setups[place], seed))]
 
 
-def perform_all(tasks: list[Task], jobs: int) -> Generator[tuple[int, Record], None, None]:
+def perform_all(tasks: list[Task], jobs: int) -> Generator[tuple[int, Record]]:
     """The place and record of each of the `tasks`, as `jobs` workers finish them.
 
     A worker gets every setup once, with its data, and then only a setup's place and a seed.

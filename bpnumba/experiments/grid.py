@@ -132,7 +132,7 @@ def stored(tasks: list[Task], out: Path) -> dict[int, Record]:
 
 def execute(
     tasks: list[Task], jobs: int, out: Path | None, progress: bool
-) -> Generator[tuple[int, Record], None, None]:
+) -> Generator[tuple[int, Record]]:
     """The place and record of each of the `tasks`: those stored in `out`, then the others.
 
     They run in `jobs` workers, or with 0 in this process. With `progress`, a terminal shows a bar.

@@ -83,5 +83,5 @@ def _is_history(history: dict[str, Any]) -> bool:
     errors = history.get("error", [])
     try:
         return len(generations) == len(errors) and math.isfinite(sum(generations) + sum(errors))
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         return False

@@ -79,7 +79,7 @@ def aiger_ascii(model: Model) -> str:
     return "\n".join([*lines, _aiger_symbols(model)])
 
 
-def _and_graph(model: Model) -> "Graph":
+def _and_graph(model: Model) -> Graph:
     """A model as AND gates. Any other instruction becomes a sum of products."""
     # Imported here because it loads Numba, which the other exports do without.
     from bpnumba.circuits.and_graphs import FALSE, Builder, input_literals, negated
@@ -122,13 +122,13 @@ def _operand(signal: _Signal) -> str:
     return name if signal.true_at else f"~{name}"
 
 
-def _aiger_header(magic: str, graph: "Graph") -> str:
+def _aiger_header(magic: str, graph: Graph) -> str:
     gates = len(graph.gates)
     latches = 0
     return f"{magic} {graph.inputs + gates} {graph.inputs} {latches} {len(graph.outputs)} {gates}"
 
 
-def _aiger_gates(graph: "Graph") -> list[tuple[int, int, int]]:
+def _aiger_gates(graph: Graph) -> list[tuple[int, int, int]]:
     gates = zip(graph.gate_literals(), graph.gates.tolist())
     return [(literal, max(fanins), min(fanins)) for literal, fanins in gates]
 

@@ -52,7 +52,7 @@ def model_of(problem: TypedProblem, program: TypedProgram) -> ProgramModel:
 
 def search_program(
     problem: TypedProblem, settings: GuidedSettings, seed: int, jobs: int
-) -> Generator[Progress, None, None]:
+) -> Generator[Progress]:
     """The progress on a `problem` by `settings` and `seed`, on `jobs` workers if it is timed."""
     from bpnumba.fitting.team import together  # which loads Numba
 

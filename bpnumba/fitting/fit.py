@@ -131,7 +131,7 @@ class Fit:
                 f"the formula names the column {min(named)!r}, which is not an input of numbers"
             )
 
-    def run(self, clock: Clock, share: float = 1.0) -> Generator[None, None, None]:
+    def run(self, clock: Clock, share: float = 1.0) -> Generator[None]:
         """Search, and pause whenever there may be news.
 
         A time limit counts from the start of `clock`, and this takes a `share` of what is left.

@@ -54,7 +54,7 @@ class _Answer(NamedTuple):
 
 def together(
     search: Search, budget: Budget, seed: int, jobs: int, streams: int = 1
-) -> Generator[Progress, None, None]:
+) -> Generator[Progress]:
     """The merged progress of a `search` on at most `jobs` workers, each with the whole `budget`.
 
     Under a time limit each job searches and hears the others' news, and one that ends early ends

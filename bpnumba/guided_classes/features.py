@@ -59,7 +59,7 @@ class Feature(NamedTuple):
     nats: float  # what it takes to say which subprogram this is: the price of having searched
     values: np.ndarray
     instruction: Instruction | None = None  # at its root
-    arguments: tuple["Feature", ...] = ()
+    arguments: tuple[Feature, ...] = ()
 
     @property
     def size(self) -> int:
@@ -67,7 +67,7 @@ class Feature(NamedTuple):
         return len(self.code)
 
     @property
-    def subject(self) -> "Feature | None":
+    def subject(self) -> Feature | None:
         """What it compares with a constant, if it does."""
         if self.instruction in (LESS, EQUALS) and self.arguments[1].code[-1].token == CONSTANT:
             return self.arguments[0]
@@ -83,7 +83,7 @@ class Feature(NamedTuple):
         """Whether it is always 0 or 1."""
         return self.values.dtype == bool or bool(((self.values == 0) | (self.values == 1)).all())
 
-    def as_test(self) -> "Feature":
+    def as_test(self) -> Feature:
         """The test that it is not 0, which is how `if` reads it."""
         return self._replace(values=self.values != 0)
 

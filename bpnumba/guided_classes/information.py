@@ -22,7 +22,7 @@ class Goal(NamedTuple):
         """The weight of each label."""
         return np.bincount(self.labels, self.weights)
 
-    def take(self, places: np.ndarray) -> "Goal":
+    def take(self, places: np.ndarray) -> Goal:
         """The goal of the rows at these `places`."""
         return Goal(self.rows[places], self.labels[places], self.weights[places])
 

@@ -25,7 +25,7 @@ class Tree(NamedTuple):
     counts: np.ndarray  # the weight of each class that reaches it
     verdict: Hashable  # a leaf's class; for a split, its test and the verdicts of its branches
     test: Feature | None = None
-    branches: tuple["Tree", ...] = ()  # where the test holds, and where it fails
+    branches: tuple[Tree, ...] = ()  # where the test holds, and where it fails
 
     @property
     def is_pure(self) -> bool:

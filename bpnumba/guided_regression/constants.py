@@ -39,7 +39,7 @@ class Rows(NamedTuple):
     target: np.ndarray
     weights: np.ndarray  # multiply residuals
 
-    def take(self, chosen: np.ndarray) -> "Rows":
+    def take(self, chosen: np.ndarray) -> Rows:
         """The rows with the `chosen` indices."""
         return Rows(self.inputs.take(chosen, axis=1), self.target[chosen], self.weights[chosen])
 

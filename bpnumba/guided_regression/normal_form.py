@@ -45,11 +45,11 @@ class Formula(NamedTuple):
     token: int
     # Terms with their coefficients, or bases with their exponents, or arguments with 1.
     # An exponent that is not whole applies to the absolute value.
-    parts: tuple[tuple["Formula", float], ...] = ()
+    parts: tuple[tuple[Formula, float], ...] = ()
     offset: float = 0.0  # of a sum; a constant is a sum without terms
 
     @property
-    def argument(self) -> "Formula":
+    def argument(self) -> Formula:
         """The first argument, term or base."""
         return self.parts[0][0]
 

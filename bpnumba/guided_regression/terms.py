@@ -58,11 +58,11 @@ class Terms(NamedTuple):
     sizes: np.ndarray
     formula: Callable[[int], Formula]
 
-    def first(self, count: int) -> "Terms":
+    def first(self, count: int) -> Terms:
         """The first `count` terms."""
         return Terms(self.columns[:count], self.sizes[:count], self.formula)
 
-    def logarithms(self) -> "Terms":
+    def logarithms(self) -> Terms:
         """The logarithm of each term's size."""
         return Terms(
             self.inside(LOGARITHM).columns,
@@ -70,7 +70,7 @@ class Terms(NamedTuple):
             lambda i: Formula(nf.LOG, ((self.formula(i), 1.0),)),
         )
 
-    def inside(self, function: Program) -> "Terms":
+    def inside(self, function: Program) -> Terms:
         """A `function` of one variable, of each term."""
         flat = outputs(function, self.columns.reshape(1, -1), exact=False)
         return Terms(

@@ -24,7 +24,7 @@ def load(name: str) -> bytes | None:
     """What was saved under a `name`, or None if it is missing or fails its checksum."""
     try:
         content = zlib.decompress((FOLDER / name).read_bytes())
-    except (OSError, zlib.error):
+    except OSError, zlib.error:
         return None
     with suppress(OSError):
         os.utime(FOLDER / name)

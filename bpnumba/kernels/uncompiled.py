@@ -76,7 +76,7 @@ def _leaving(value: Any) -> Any:
 def _lenient(name: str, *arguments: float) -> np.float64:
     try:
         return np.float64(_STRICT_MATH[name](*arguments))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return getattr(np, name)(*arguments)
 
 

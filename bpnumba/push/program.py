@@ -24,7 +24,7 @@ class PushProgram:
     boolean: bool  # whether it answers with a Boolean or an integer
 
     @classmethod
-    def parse(cls, text: str, length: int, boolean: bool) -> "PushProgram":
+    def parse(cls, text: str, length: int, boolean: bool) -> PushProgram:
         """The program that `str` writes as `text`. The outer parentheses are optional.
 
         It takes arrays of this `length`, and answers with a Boolean if `boolean`.
@@ -84,7 +84,7 @@ class PushProgram:
         answers = answers_of(load(inputs, self.boolean), self.code)
         return np.where(answers == EMPTY, np.nan, answers.astype(int))  # no -0.0
 
-    def simplified(self, inputs: np.ndarray) -> "PushProgram":
+    def simplified(self, inputs: np.ndarray) -> PushProgram:
         """Without every stretch and pair of tokens that makes no difference on these `inputs`."""
         machine = load(inputs, self.boolean)
         wanted = answers_of(machine, self.code)

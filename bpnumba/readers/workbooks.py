@@ -27,7 +27,7 @@ def read(file: io.BytesIO, options: Options, notes: list[str]) -> Grid:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
             rows = _rows(file.getvalue(), options.sheet, notes)
-    except (InputError, ModuleNotFoundError):
+    except InputError, ModuleNotFoundError:
         raise
     except Exception as error:  # a damaged workbook raises errors of nearly any type
         raise InputError(f"not a sound .xlsx workbook: {error}") from None

@@ -4,25 +4,34 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 
 from bpnumba.support.scripts import loaded_scripts
 
-Report = TypeVar("Report")
 MAX_JOBS = 1024
 PATIENCE = 3  # workers that may die on one task
 
 
 def cores() -> int:
     """Those that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
+
+
+def _start_method() -> str:
+    """The program's own choice, if it made one.
+
+    On Linux a fork starts at once, with the libraries loaded, and does not run a script again.
+    """
+    chosen = multiprocessing.get_start_method(allow_none=True)
+    return chosen or ("fork" if sys.platform == "linux" else "spawn")
 
 
 def may_start_workers(work: Any) -> bool:
@@ -30,17 +39,16 @@ def may_start_workers(work: Any) -> bool:
 
     A daemon may not. Nor may a worker of joblib, whose way to start one is for its pool only.
     """
-    method = multiprocessing.get_start_method(allow_none=True)
-    standard = method is None or method in multiprocessing.get_all_start_methods()
+    standard = _start_method() in multiprocessing.get_all_start_methods()
     return standard and not multiprocessing.current_process().daemon and _reaches_workers(work)
 
 
-def in_parallel(
+def in_parallel[Report](
     work: Callable[..., Iterable[Report]],
     tasks: Sequence[Any],
     jobs: int,
     answer: Callable[[int, Report], Any] | None = None,
-) -> Generator[tuple[int, Report], None, None]:
+) -> Generator[tuple[int, Report]]:
     """All that `work` yields for each of the `tasks`, with the task's place, as it comes.
 
     With 0 `jobs` the work is done in this process. Closing the iterator stops the workers at once,
@@ -56,6 +64,7 @@ def in_parallel(
                     answer(place, report)
                 yield place, report
         return
+    context: Any = multiprocessing.get_context(_start_method())
     waiting = deque(range(len(tasks)))
     deaths = Counter[int]()
     workers = []
@@ -64,10 +73,10 @@ def in_parallel(
     try:
         while waiting or busy:
             while waiting and len(busy) < jobs:
-                pipe, far_end = multiprocessing.Pipe()
+                pipe, far_end = context.Pipe()
                 busy[pipe] = waiting.popleft()
                 orders = (_Portable(work), _Portable(tasks[busy[pipe]]), far_end, bool(answer))
-                worker = multiprocessing.Process(target=_serve, args=orders, daemon=True)
+                worker = context.Process(target=_serve, args=orders, daemon=True)
                 worker.start()
                 workers.append(worker)
                 far_end.close()
@@ -81,7 +90,7 @@ def in_parallel(
                     pipe.send_bytes(_pickled(tasks[busy[pipe]]))
                 elif report is None:
                     del busy[pipe]
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 place = busy.pop(pipe)
                 waiting.appendleft(place)
                 deaths[place] += 1
@@ -111,12 +120,11 @@ def _pickled(thing: Any) -> bytes:
 
 def _reaches_workers(work: Any) -> bool:
     """Unless workers are forked, they cannot have a function that holds a lock or an open file."""
-    method = multiprocessing.get_start_method(allow_none=True)
-    if (method or multiprocessing.get_all_start_methods()[0]) == "fork":
+    if _start_method() == "fork":
         return True
     try:
         _pickled(work)
-    except (pickle.PicklingError, TypeError):
+    except pickle.PicklingError, TypeError:
         return False
     return True
 

@@ -67,7 +67,7 @@ class TypedProblem(Problem):
         problem._refuse_contradictions([example.place for example in examples])
         return problem
 
-    def with_unseen(self, unseen: Callable[[], "TypedProblem"]) -> Self:
+    def with_unseen(self, unseen: Callable[[], TypedProblem]) -> Self:
         """The same problem, with the tests of the one that `unseen` gives as its unseen ones."""
 
         def cases() -> tuple[np.ndarray, np.ndarray]:

@@ -40,7 +40,7 @@ class TypedProgram:
 
     kinds: tuple[Kind, ...]
     results: tuple[Node, ...]
-    rivals: tuple["TypedProgram", ...] = field(default=(), compare=False)
+    rivals: tuple[TypedProgram, ...] = field(default=(), compare=False)
 
     @cached_property
     def tokens(self) -> list[Any]:

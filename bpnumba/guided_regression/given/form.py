@@ -22,12 +22,12 @@ class Node(NamedTuple):
 
     place: int  # of its root, in the program
     name: str  # of its instruction; "own" for any of a user's, and empty for a leaf
-    arguments: tuple["Node", ...] = ()
+    arguments: tuple[Node, ...] = ()
     constants: tuple[int, ...] = ()  # each use of one, from left to right
     columns: frozenset[int] = frozenset()
     number: float | None = None  # if it is a number written out
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         """Every node of the subprogram, in postfix order."""
         for argument in self.arguments:
             yield from argument.walk()

@@ -38,7 +38,7 @@ class Fits(NamedTuple):
     constants: np.ndarray  # [start, constant]
     errors: np.ndarray  # [start]: sums of squared residuals
 
-    def best(self, count: int) -> "Fits":
+    def best(self, count: int) -> Fits:
         """The `count` fits of least error, in order."""
         kept = np.argsort(self.errors, kind="stable")[:count]
         return Fits(self.constants[kept], self.errors[kept])

@@ -104,7 +104,7 @@ class Probe(NamedTuple):
     otherwise: float = math.nan  # where the reducer has no result
 
     @classmethod
-    def by_row(cls, target: np.ndarray, tolerance: np.ndarray) -> "Probe":
+    def by_row(cls, target: np.ndarray, tolerance: np.ndarray) -> Probe:
         """The probe for a `target` on each row, within `tolerance`."""
         return cls(
             target, tolerance, np.arange(len(target)), np.ones(len(target), int), np.empty(1)

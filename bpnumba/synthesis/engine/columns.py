@@ -27,13 +27,13 @@ class Rows:
         self.count = count
         self.variables = variables
 
-    def take(self, rows: np.ndarray, extra: dict[Any, np.ndarray] | None = None) -> "Rows":
+    def take(self, rows: np.ndarray, extra: dict[Any, np.ndarray] | None = None) -> Rows:
         """The numbered `rows`, with `extra` variables."""
         self.heap.charge((500 + 3 * len(rows)) * len(self.variables), calls=1)
         taken = {name: column[rows] for name, column in self.variables.items()}
         return Rows(self.heap, len(rows), taken | (extra or {}))
 
-    def turns(self, sequences: np.ndarray, depth: int) -> "Turns":
+    def turns(self, sequences: np.ndarray, depth: int) -> Turns:
         """A row for each item of the column `sequences`, for a loop at `depth`."""
         too_long = np.cumsum(self.heap.lengths(sequences)) > MOST_TURNS
         sequences = np.where(too_long, math.nan, sequences)

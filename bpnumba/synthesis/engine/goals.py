@@ -43,7 +43,7 @@ LAST_GROWTH = 100  # a round long past MOST_WORK, so that the power stays finite
 class Move(NamedTuple):
     """A way to meet goals of some `kinds`. Its `family` names it for ablations."""
 
-    propose: Callable[["Goal"], Iterable[Node]]
+    propose: Callable[[Goal], Iterable[Node]]
     kinds: Sequence[Kind]
     family: str
 
@@ -88,7 +88,7 @@ def _near(
 class Goal:
     """Wanted: an expression of `kind` in `scope` that is within `tolerance` of `target`."""
 
-    solver: "Solver"
+    solver: Solver
     scope: Scope
     kind: Kind
     target: np.ndarray

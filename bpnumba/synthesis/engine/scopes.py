@@ -65,14 +65,14 @@ class Scope:
                 sizes += np.log2(1 + np.abs(self.rows.evaluate(leaf)))
         return np.argsort(sizes, kind="stable")
 
-    def take(self, rows: np.ndarray) -> "Scope":
+    def take(self, rows: np.ndarray) -> Scope:
         """The same scope on the numbered `rows`."""
         key = (self.key, rows.tobytes())
         return Scope(self.rows.take(rows), self.leaves, self.constants, self.depth, key)
 
     def extended(
         self, leaves: dict[Node, int], bound: dict[str, np.ndarray] | None = None
-    ) -> "Scope":
+    ) -> Scope:
         """The same rows with more `leaves`, and with columns for newly `bound` variables."""
         rows = Rows(self.heap, self.rows.count, self.rows.variables | (bound or {}))
         constants = {node: cost for node, cost in leaves.items() if node.name == "constant"}
@@ -93,7 +93,7 @@ class Scope:
         """The variable for the index, in a loop that starts in this scope."""
         return variable(bound_at(self.depth).position, INT)
 
-    def inside(self, sequence: Node) -> tuple["Scope", Turns]:
+    def inside(self, sequence: Node) -> tuple[Scope, Turns]:
         """The scope of a loop over `sequence`, and its turns."""
         column = self.rows.evaluate(sequence)
         turns = self.rows.turns(column, self.depth)

@@ -55,10 +55,10 @@ class Node(NamedTuple):
 
     name: str
     kind: Kind
-    arguments: tuple["Node", ...] = ()
+    arguments: tuple[Node, ...] = ()
     value: Any = None
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator[Node]:
         """Every subexpression, in postfix order."""
         for argument in self.arguments:
             yield from argument.walk()
@@ -70,7 +70,7 @@ class Node(NamedTuple):
         return _cost(self, set())
 
     @property
-    def free(self) -> set["Node"]:
+    def free(self) -> set[Node]:
         """The variables that it reads and does not bind."""
         if self.name == "variable":
             return {self}
@@ -82,7 +82,7 @@ class Node(NamedTuple):
             found |= inside
         return found
 
-    def replaced(self, old: "Node", new: "Node") -> "Node":
+    def replaced(self, old: Node, new: Node) -> Node:
         """A copy with `new` wherever `old` was."""
         if self == old:
             return new
