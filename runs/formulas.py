@@ -8,7 +8,6 @@ The folder holds feynman.csv, with the columns name, formula and ranges (variabl
 import argparse
 import multiprocessing
 import resource
-import time
 from dataclasses import replace
 from statistics import median
 
@@ -21,9 +20,9 @@ from bpnumba.problems import Problem
 from bpnumba.search import finish
 from tests import naive
 
-from .laws import NAMES, draw, has_form, laws
+from .laws import draw, has_form, laws
 from .publish import SEED, publish, table
-from .rivals import tuned_operon
+from .rivals import TunedOperon
 
 # Textbook laws and test functions, with inner constants that are not whole and with nested sums.
 FURTHER = {
@@ -79,16 +78,10 @@ def program_error(program, inputs, target):
 def operon(problem, seconds, seed, noisy=False):
     """The test error and size of Operon's model, and the CPU time that it took."""
     criterion = "bayesian_information_criterion" if noisy else "mean_squared_error"
-    model = tuned_operon(seconds, seed, model_selection_criterion=criterion)
-    start = time.process_time()
-    model.fit(problem.inputs.T.copy(), problem.target.copy())
-    used = time.process_time() - start
-    # Its text is evaluated in double precision, since its own single precision rounds at 1e-7.
+    model = TunedOperon(seconds, seed, model_selection_criterion=criterion)
+    model.fit(problem.inputs.T, problem.target)
     inputs, target = problem.unseen()
-    names = [f"x{i}" for i in range(len(inputs))]
-    text = model.get_model_string(model.model_, 20, names).replace("^", "**")
-    values = eval(text, NAMES | dict(zip(names, inputs)))
-    return relative_error(values, target), model.stats_["model_complexity"], used
+    return relative_error(model.predict(inputs.T), target), model.size_, model.seconds_
 
 
 def duels(problems, seconds, noisy=False):

@@ -5,18 +5,17 @@ import contextlib
 import functools
 import io
 import json
-import math
 import os
 import random
 import shlex
 import subprocess
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.base import RegressorMixin
 
 PUSH_INSTRUCTIONS = (
     "int_(add|sub|mult|div|mod|lt|gt|eq|dup|pop|swap|rot|yank|yank_dup|shove|stack_depth|from_bool)$"
@@ -81,53 +80,32 @@ def deap(problem, seed, generations):
 def operon(problem, seed, population, generations):
     """Operon's effort on a `problem`, for a `population` and so many `generations` from a `seed`.
 
-    This is its raw speed: the paper's instructions, no constants and no local search.
     Its length is that of its last population, which is no less than its mean over the run.
     """
-    from pyoperon.sklearn import SymbolicRegressor
-
-    rival = SymbolicRegressor(
-        allowed_symbols="add,sub,mul,div,sin,cos,exp,log,variable",
-        optimizer_iterations=0,
-        population_size=population,
-        generations=generations,
-        max_evaluations=10**9,
-        max_depth=17,
-        tournament_size=7,
-        n_threads=1,
-        random_state=seed,
-    )
-    inputs = np.array(problem.inputs.T, order="F")  # it needs arrays that it can write to
-    target = problem.target.copy()
-    began = time.process_time()
-    rival.fit(inputs, target)
-    seconds = time.process_time() - began
-    length = fmean(each.Genotype.Length for each in rival.individuals_[:population])
-    return Effort(rival.stats_["evaluation_count"], length, seconds)
+    rows = {"X": problem.inputs.T, "y": problem.target}
+    work = {"seed": seed, "population": population, "generations": generations}
+    return Effort(*_ask("PEERS_PYTHON", "plain_operon", **rows, **work))
 
 
-def tuned_operon(seconds, seed, **changes):
-    """Operon at its strongest: with fitted constants, and a front of error and length.
+class TunedOperon(RegressorMixin):
+    """Operon's search for `seconds` from a `seed`, with any other settings in `changes`.
 
-    The regressor searches for `seconds` from a `seed`, and has any other settings in `changes`.
+    A fit leaves its `formula_`, its `size_` and the CPU `seconds_` that it took.
     """
-    from pyoperon.sklearn import SymbolicRegressor
 
-    return SymbolicRegressor(
-        allowed_symbols="add,sub,mul,div,sin,cos,exp,log,sqrt,square,constant,variable",
-        optimizer="lm",
-        optimizer_iterations=5,
-        population_size=500,
-        max_length=30,
-        objectives=["rmse", "length"],
-        epsilon=1e-7,
-        n_threads=1,
-        generations=10**6,
-        max_evaluations=10**12,
-        max_time=math.ceil(seconds),
-        random_state=seed,
-        **changes,
-    )
+    def __init__(self, seconds, seed, **changes):
+        self.settings = {"seconds": seconds, "seed": seed, **changes}
+
+    def fit(self, X, y):
+        found = _ask("PEERS_PYTHON", "tuned_operon", X=X, y=y, **self.settings)
+        self.formula_, self.size_, self.seconds_ = found
+        return self
+
+    @np.errstate(all="ignore")
+    def predict(self, X):
+        """In double precision, since its own single precision rounds at 1e-7."""
+        columns = {f"x{i}": column for i, column in enumerate(np.transpose(X))}
+        return eval(self.formula_, vars(np) | columns) + np.zeros(len(X))
 
 
 def pyshgp(problem, seed, size):
@@ -167,59 +145,41 @@ def pyshgp(problem, seed, size):
 
 
 def rils_rols(X, y, seconds, seed):
-    """The SymPy formula in x0, x1, ... that RILS-ROLS finds for `X` [row, variable] and `y`.
+    """The formula in x0, x1, ... that RILS-ROLS finds for `X` [row, variable] and `y`.
 
     It searches from a `seed` for whole `seconds`, and overruns them. It takes no weights.
     """
-    # Its simplifier is left running in a thread when it times out, so it gets a process of its own.
-    with ProcessPoolExecutor(1) as process:
-        return process.submit(_fit_rils_rols, X, y, seconds, seed).result()
-
-
-def _fit_rils_rols(X, y, seconds, seed):
-    from rils_rols.rils_rols import RILSROLSRegressor
-
-    with contextlib.redirect_stdout(io.StringIO()):
-        rival = RILSROLSRegressor(
-            max_time=math.ceil(seconds), max_fit_calls=10**9, sample_size=1, random_state=seed
-        )
-        rival.fit(np.ascontiguousarray(X, float), np.array(y, float))
-    return rival.model_string()
+    return _ask("PEERS_PYTHON", "rils_rols", X=X, y=y, seconds=seconds, seed=seed)
 
 
 def pysr(X, y, seconds, seed, weights=None):
-    """The SymPy formula in x0, x1, ... that PySR recommends for `X` [row, variable] and `y`.
+    """The formula in x0, x1, ... that PySR recommends for `X` [row, variable] and `y`.
 
     It searches from a `seed` for `seconds`, and `weights` multiply its squared errors. The first
-    call with weights, and the first without, wait for Julia to compile. PYSR_PYTHON in the
-    environment is the command for a Python that has PySR, such as `micromamba run -p ENV python`.
+    call with weights, and the first without, wait for Julia to compile.
     """
-    from sympy import sympify
+    return _ask("PYSR_PYTHON", "pysr", X=X, y=y, seconds=seconds, seed=seed, weights=weights)
 
-    request = {
-        "X": X.tolist(),
-        "y": y.tolist(),
-        "weights": None if weights is None else weights.tolist(),
-        "seconds": seconds,
-        "seed": int(seed),
-    }
-    worker = _pysr_worker()
-    print(json.dumps(request), file=worker.stdin, flush=True)
+
+def _ask(python, function, **arguments):
+    """Call a `function` of rival_worker.py, in the Python that an environment variable names."""
+    worker = _worker(python)
+    request = json.dumps([function, arguments], default=lambda numbers: numbers.tolist())
+    print(request, file=worker.stdin, flush=True)
     reply = worker.stdout.readline()
     if not reply:
-        _pysr_worker.cache_clear()
-        raise RuntimeError(f"PySR's process ended with status {worker.wait()}")
-    return sympify(json.loads(reply))
+        _worker.cache_clear()
+        raise RuntimeError(f"{function} ended with status {worker.wait()}")
+    return json.loads(reply)
 
 
 @functools.cache
-def _pysr_worker():
-    """One process for all of PySR's fits. It ends with its input, and so with this process."""
-    if "PYSR_PYTHON" not in os.environ:
-        raise RuntimeError("set PYSR_PYTHON to the command for a Python that has PySR")
-    script = Path(__file__).with_name("pysr_worker.py")
+def _worker(python):
+    """One process for all calls. It ends with its input, and so with this process."""
+    if python not in os.environ:
+        raise SystemExit(f"set {python}, as runs/README.md says")
     return subprocess.Popen(
-        [*shlex.split(os.environ["PYSR_PYTHON"]), "-P", script],
+        [*shlex.split(os.environ[python]), "-P", Path(__file__).with_name("rival_worker.py")],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,

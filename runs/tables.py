@@ -23,13 +23,13 @@ from bpnumba import BPClassifier, BPRegressor
 from bpnumba.kernels.clock import Clock
 
 from .publish import SEED, publish, table
-from .rivals import tuned_operon
+from .rivals import TunedOperon
 
 
 def regressors(seconds, seed):
     return {
         "bpnumba": BPRegressor(seconds, random_state=seed),
-        "Operon": tuned_operon(seconds, seed),
+        "Operon": TunedOperon(seconds, seed),
         "linear": LinearRegression(),
         "forest": ensemble.RandomForestRegressor(random_state=seed),
         "boosting": ensemble.GradientBoostingRegressor(random_state=seed),
@@ -57,11 +57,10 @@ def compare(folder, learners, options):
             for name, learner in learners(options.seconds, seed).items():
                 clock = Clock()
                 learner.fit(x, y)
-                seconds = clock.cpu_seconds
+                seconds = getattr(learner, "seconds_", clock.cpu_seconds)
                 finite = np.isfinite(learner.predict(unseen_x)).all()
                 score = learner.score(unseen_x, unseen_y) if finite else -math.inf
                 size = getattr(learner, "size_", math.nan)
-                size = learner.stats_["model_complexity"] if name == "Operon" else size
                 rows.append((path.stem, name, score, float(size), seconds))
     return pd.DataFrame(rows, columns=["table", "learner", "score", "size", "seconds"])
 
