@@ -31,7 +31,9 @@ def _start_method() -> str:
     On Linux a fork starts at once, with the libraries loaded, and does not run a script again.
     """
     chosen = multiprocessing.get_start_method(allow_none=True)
-    return chosen or ("fork" if sys.platform == "linux" else "spawn")
+    if chosen in (None, "forkserver"):  # the default, which any lock sets, such as that of tqdm
+        return "fork" if sys.platform == "linux" else "spawn"
+    return chosen
 
 
 def may_start_workers(work: Any) -> bool:

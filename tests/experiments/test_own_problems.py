@@ -157,6 +157,13 @@ for jobs in (2, 1):
     assert parallel == serial and len(serial) == 4
 
 
+def test_a_script_needs_no_guard_for_its_workers(tmp_path):
+    script = "import bpnumba\nprint(len(bpnumba.run('Cmp6', 'GP1', 2, generations=1, jobs=2)))"
+    (tmp_path / "plain.py").write_text(script)
+    out = subprocess.check_output([sys.executable, "plain.py"], cwd=tmp_path, env=ENVIRONMENT)
+    assert out.split() == [b"2"]
+
+
 def test_what_cannot_reach_a_worker_runs_in_this_process(monkeypatch):
     monkeypatch.setattr(multiprocessing, "get_start_method", lambda allow_none: "spawn")
     lock = threading.Lock()
