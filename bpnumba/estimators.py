@@ -21,6 +21,7 @@ from sklearn.utils import (
 )
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
+lazy import sympy
 
 from bpnumba.configs import configure
 from bpnumba.errors import InputError
@@ -207,8 +208,6 @@ class _Estimator(BaseEstimator):
 
     def sympy(self) -> Any:
         """The model as a SymPy expression, with a symbol for each column."""
-        import sympy
-
         return sympy.sympify(self.export("sympy"))
 
     def _repr_html_(self) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from bpnumba.problems import Problem
 from bpnumba.progress import Progress
 from bpnumba.push.settings import PushSettings
 from bpnumba.settings import GuidedSettings, Settings
-
-if TYPE_CHECKING:
-    from bpnumba.budget import Budget
+lazy from bpnumba.budget import Budget
+lazy from bpnumba.kernels.arithmetic import forget_routines
+lazy from bpnumba.kernels.interpret import outputs
 
 # Each folder has a module `search`, with `search(problem, settings, budget, seed)`. It is imported
 # only when it runs, so that no run loads or compiles another's kernels.
@@ -38,8 +38,6 @@ def suits(settings: Settings, domain: str) -> bool:
 
 def budget_for(settings: Settings) -> Budget:
     """The budget that the `settings` give, starting now."""
-    from bpnumba.budget import Budget  # which loads Numba
-
     return Budget(settings.time, getattr(settings, "effort", math.inf))
 
 
@@ -55,8 +53,6 @@ def search(
             f"this configuration cannot run the {problem.domain} problem {problem.name}"
         )
     if any(each.own and each.function for each in problem.instructions):
-        from bpnumba.kernels.arithmetic import forget_routines  # which loads Numba
-
         forget_routines()
     module = import_module(f"bpnumba.{SEARCHES[type(settings), problem.domain]}.search")
     return module.search(problem, settings, budget or budget_for(settings), seed)
@@ -66,8 +62,6 @@ def outputs_of(program: Any, problem: Problem) -> np.ndarray:
     """What a `program` that a search found answers on the tests of a `problem`."""
     if problem.domain not in ("discrete", "regression"):
         return np.asarray(program.outputs(problem.inputs))
-    from bpnumba.kernels.interpret import outputs  # which loads Numba
-
     return outputs(program, problem.inputs)
 
 

@@ -6,14 +6,11 @@ function below, rewrites only its own section of speed.md.
 
 import inspect
 import json
-import os
 import re
 import sys
 import tempfile
-import timeit
-from functools import partial
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -29,8 +26,6 @@ from bpnumba.push.tasks import task
 from . import rivals
 from .commands import command
 from .publish import HERE, SEED, publish, table
-
-SIDES = ("bpnumba", "NumPy", "times")
 
 
 def effort(problem, config, runs, **settings):
@@ -58,10 +53,6 @@ def at_length(length, problem, runs, **settings):
         if efforts[-1][1] > length:
             break
     return min(efforts, key=lambda each: abs(each[1] - length))
-
-
-def typical(*words):
-    return median(command(*words)[0] for _ in range(5))
 
 
 def table_problem(rows):
@@ -150,34 +141,6 @@ def cells(rows, columns):
     return np.random.default_rng(SEED).uniform(1, 5, (rows, columns))
 
 
-def predict_beside_numpy():
-    """Milliseconds for `BPRegressor.predict` on an array of 1,000,000 rows; the best of 15.
-
-    The estimator is first fitted to the formula, and must agree with it to nine digits. It also
-    checks for missing inputs and for division by zero; the plain NumPy does neither.
-    """
-    formulas = [
-        (3, "x0*x1/x2"),
-        (3, "x0*np.exp(-x1) + np.log(x2)"),
-        (5, "2*x0 - 3*x1 + x2*x3 + x4"),
-        (4, "x0/np.sqrt(1 - (x1/(x2 + x3 + 5))**2)"),
-        (20, "2.5*x3*x7 + np.sin(x11)"),
-    ]
-    rows = []
-    for columns, text in formulas:
-        in_numpy = eval("lambda x: " + re.sub(r"x(\d+)", r"x[:, \1]", text))
-        x = cells(10**6, columns)
-        fitted = bpnumba.BPRegressor(5, random_state=SEED).fit(x[:500], in_numpy(x[:500]))
-        same = np.allclose(fitted.predict(x), in_numpy(x), 1e-9)
-        rows.append([f"`{text}`", columns, "yes" if same else "no"])
-        for order in "CF":
-            calls = (partial(f, np.asarray(x, order=order)) for f in (fitted.predict, in_numpy))
-            ours, theirs = (1000 * min(timeit.repeat(call, number=1, repeat=15)) for call in calls)
-            rows[-1] += [ours, theirs, theirs / ours]
-    timings = [f"{order}: {what}" for order in ("C order", "F order") for what in SIDES]
-    return table(["formula", "columns", "agrees", *timings], rows)
-
-
 def estimators():
     """Wall seconds of `fit` on noisy rows of 20 columns, with compilation left out."""
     rows = []
@@ -217,21 +180,6 @@ def files():
         rows.append([f"{count:,} x {columns}", *seconds, found, predict.seconds, peak])
     header = ["table", "start and read, s", "noise: s after that", "planted: s in all", "found"]
     return table([*header, "`predict`, s", "peak MB"], rows)
-
-
-def start_up():
-    """Wall seconds of whole commands; the median of five, but for the cold start."""
-    one_run = ["Cmp8", "BPGP4A", 1, "--generations", 1]
-    with tempfile.TemporaryDirectory() as cache:
-        cold, peak, *_ = command(*one_run, env=os.environ | {"NUMBA_CACHE_DIR": cache})
-    rows = [
-        ["`--help`", typical("--help")],
-        ["`list`", typical("list")],
-        ["a run of one generation, warm cache", typical(*one_run)],
-        [f"the same, cold cache ({peak:.0f} MB)", cold],
-        ["`Cmp8 BPGP4A 30`", typical("Cmp8", "BPGP4A", 30, "--seed", SEED)],
-    ]
-    return table(["command", "seconds"], rows)
 
 
 def scaling():
@@ -280,10 +228,8 @@ PARTS = {
     "Beside DEAP": beside_deap,
     "Beside Operon": beside_operon,
     "Beside pyshgp": beside_pyshgp,
-    "The estimator's `predict`": predict_beside_numpy,
     "The estimators' `fit`": estimators,
     "`fit` and `predict` on files": files,
-    "Start-up": start_up,
     "Scaling": scaling,
     "Workers": workers,
     "Memory": memory,

@@ -9,6 +9,8 @@ from bpnumba.experiments import sources
 from bpnumba.experiments.stepping import single_run
 from bpnumba.experiments.trial import perform
 from bpnumba.push.settings import PushSettings
+lazy from bpnumba.bpgp.explain import explain
+lazy from bpnumba.push.explain import explain as explain_push
 
 
 def add_command(commands: Any) -> None:
@@ -29,10 +31,6 @@ def _explain(arguments: argparse.Namespace) -> None:
     settings = task.setup.settings
     text = perform(task)["program"] if arguments.program is None else arguments.program
     if isinstance(settings, PushSettings):
-        from bpnumba.push.explain import explain as explain_push
-
         print(explain_push(problem, text, settings))
     elif isinstance(settings, TreeSettings):
-        from bpnumba.bpgp.explain import explain
-
         print(explain(problem, text, settings, task.seed))

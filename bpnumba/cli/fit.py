@@ -4,7 +4,7 @@ import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bpnumba.cli.common import new_command
 from bpnumba.cli.reading import READING_OPTIONS, add_reading_options
@@ -14,9 +14,12 @@ from bpnumba.errors import InputError
 from bpnumba.settings import GuidedSettings, Settings, assignments, number
 from bpnumba.support.files import FileKind, check_outputs
 from bpnumba.support.workers import MAX_JOBS
-
-if TYPE_CHECKING:
-    from bpnumba.model import Model
+lazy from bpnumba.cli import cases
+lazy from bpnumba.cli.fit_table import fit_table
+lazy from bpnumba.fitting import algebras, circuits
+lazy from bpnumba.fitting.cases import EFFORT
+lazy from bpnumba.model import Model
+lazy from bpnumba.readers.cases import holds_cases
 
 PLOT_OPENINGS = {
     ".png": rb"\x89PNG.*Matplotlib",
@@ -100,14 +103,8 @@ def fit(arguments: Namespace) -> None:
     arguments.jobs = number("--jobs", arguments.jobs, 1, MAX_JOBS)
     _check_outputs(arguments)
 
-    from bpnumba.fitting import algebras, circuits
-    from bpnumba.readers.cases import holds_cases
-
     suffix = arguments.file.suffix.lower()
     if holds_cases(arguments.file):
-        from bpnumba.cli import cases
-        from bpnumba.fitting.cases import EFFORT
-
         _refuse(arguments, ALGEBRA_OPTIONS, "examples")
         guided = _exact_settings(arguments, settings, "examples")
         return cases.fit(
@@ -126,8 +123,6 @@ def fit(arguments: Namespace) -> None:
         found = circuits.fit(arguments.file, guided, arguments.seed, arguments.jobs)
         _fit_exactly(found, circuits.summary, arguments)
     else:
-        from bpnumba.cli.fit_table import fit_table
-
         _refuse(arguments, ALGEBRA_OPTIONS, "a table")
         fit_table(arguments, settings)
 

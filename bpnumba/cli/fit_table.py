@@ -16,6 +16,7 @@ from bpnumba.model import MAX_SIZE, Model
 from bpnumba.readers.formula_text import named_target
 from bpnumba.readers.tables import Table
 from bpnumba.settings import Settings, number
+lazy from bpnumba.fitting.plot import plot
 
 MAX_HOLDOUT = 0.9
 MAX_NOTES = 50
@@ -112,8 +113,6 @@ def _finish(table: Table, fits: list[Fit], arguments: Namespace) -> None:
         deliver(model, arguments.out, arguments.file, report)
     finally:
         if arguments.plot:
-            from bpnumba.fitting.plot import plot
-
             plot(arguments.plot, done)
 
 

@@ -2,14 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from bpnumba.cli.saving import say
 from bpnumba.errors import InputError
 from bpnumba.settings import number
-
-if TYPE_CHECKING:
-    from bpnumba.model import Model
+lazy from bpnumba.fitting.instruction_sets import instruction_set
+lazy from bpnumba.model import MAX_SIZE, Model
 
 
 def add_model_options(parser: ArgumentParser) -> None:
@@ -22,9 +20,6 @@ def add_model_options(parser: ArgumentParser) -> None:
 
 def load_model(arguments: Namespace) -> Model:
     """The model that the `arguments` name."""
-    from bpnumba.fitting.instruction_sets import instruction_set
-    from bpnumba.model import MAX_SIZE, Model
-
     supplied = instruction_set(arguments.instructions) if arguments.instructions else ()
     model = Model.load(arguments.model, supplied)
     if arguments.size is None:

@@ -9,6 +9,7 @@ from bpnumba.cli.common import new_command
 from bpnumba.cli.model_options import add_model_options, load_model
 from bpnumba.cli.reading import add_reading_options, read_table
 from bpnumba.cli.saving import say
+lazy from bpnumba.cli import cases, table_predict
 
 
 def add_command(commands: Any) -> None:
@@ -25,12 +26,8 @@ def predict(arguments: Namespace) -> None:
     """Print the table that `arguments` name, with their model's predictions."""
     model: Any = load_model(arguments)
     if model.kind == "program":
-        from bpnumba.cli import cases
-
         return cases.predict(model, arguments)
     table = read_table(arguments.file, arguments)
-    from bpnumba.cli import table_predict
-
     try:
         added = table_predict.predictions(model, table, arguments.probabilities)
     finally:  # how the file was read may explain a refusal

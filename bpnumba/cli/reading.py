@@ -2,13 +2,12 @@
 
 from argparse import ArgumentTypeError, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bpnumba.errors import extras
 from bpnumba.readers.options import NO_HEADER, Options
-
-if TYPE_CHECKING:
-    from bpnumba.readers.tables import Table
+lazy from bpnumba.readers import tables
+lazy from bpnumba.readers.tables import Table
 
 READING_OPTIONS = Options._fields
 MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
@@ -53,6 +52,4 @@ def reading_options(arguments: Namespace) -> Options:
 def read_table(path: Path, arguments: Namespace) -> Table:
     """The table at `path`, read with the options that are among `arguments`."""
     with extras():
-        from bpnumba.readers import tables
-
         return tables.read(path, reading_options(arguments))

@@ -7,6 +7,8 @@ import logging
 from pathlib import Path
 from typing import Any
 
+lazy from bpnumba.experiments import report
+
 log = logging.getLogger("bpnumba")
 
 
@@ -21,8 +23,6 @@ def add_command(commands: Any) -> None:
 
 def write_report(arguments: argparse.Namespace) -> None:
     """Print the report that `arguments` ask for, and write its files."""
-    from bpnumba.experiments import report
-
     gc.disable()  # records hold no cycles, and looking for some in them takes a third of the time
     if arguments.json:
         print(json.dumps(report.as_json(arguments.source)))

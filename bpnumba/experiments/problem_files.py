@@ -9,6 +9,7 @@ from bpnumba.fitting import algebras, cases, circuits
 from bpnumba.problems import Problem
 from bpnumba.readers.cases import holds_cases
 from bpnumba.readers.options import Options
+lazy from bpnumba.fitting.tables import table_problem
 
 
 def read_problems(
@@ -47,8 +48,6 @@ def read_problems(
     if path.is_dir() or holds_cases(path):
         _refuse(for_tables, path)
         return list(cases.problems_in(path))
-
-    from bpnumba.fitting.tables import table_problem  # which loads the libraries for tables
 
     options = Options(**reading)
     return [

@@ -17,6 +17,7 @@ from bpnumba.own import cases_of
 from bpnumba.problems import Problem
 from bpnumba.support.identity import identity
 from bpnumba.support.scripts import resolve
+lazy from bpnumba.experiments.problem_files import read_problems
 
 Source = str | Problem  # a benchmark's name, or a user's own problem
 FileReader = Callable[[Path], list[Problem]]
@@ -30,8 +31,6 @@ CONSIDERED = (
 def read_file(path: Path, **options: Any) -> list[Problem]:
     """`read_problems` on `path` with these `options`. Its libraries load only when it is called."""
     with extras():
-        from bpnumba.experiments.problem_files import read_problems
-
         return read_problems(path, **options)
 
 

@@ -13,6 +13,8 @@ from bpnumba.experiments.grid import plan
 from bpnumba.experiments.trial import Task
 from bpnumba.problems import Problem
 from bpnumba.search import budget_for, outputs_of, search
+lazy from bpnumba.bpgp.evolution import Evolution
+lazy from bpnumba.kernels.interpret import trace
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +49,6 @@ class Individual:
     @cached_property
     def trace(self) -> np.ndarray:
         """What a tree program computes: a row for each test, and a column for each node."""
-        from bpnumba.kernels.interpret import trace
-
         if self.problem.domain not in ("discrete", "regression"):
             raise InputError("only a tree program has a trace table")
         return trace(self.program, self.problem.inputs).T
@@ -100,8 +100,6 @@ def single_run(problem: Any, config: str, seed: Any, changes: Mapping[str, Any])
 
 
 def _evolve(problem: Problem, settings: TreeSettings, seed: int) -> Iterator[Generation]:
-    from bpnumba.bpgp.evolution import Evolution  # which loads Numba
-
     evolution = Evolution(problem, settings, budget_for(settings), seed)
     for _ in evolution.steps(singly=True):
         population = evolution.run.population

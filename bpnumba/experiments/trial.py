@@ -16,6 +16,7 @@ from bpnumba.push import tasks as push_tasks
 from bpnumba.push.settings import PushSettings
 from bpnumba.search import outputs_of, search
 from bpnumba.settings import GuidedSettings, Settings
+lazy from bpnumba.kernels.clock import Clock
 
 GUIDED_ARITHMETIC = arithmetic("+ - * % sin cos log exp neg sqrt square pow")  # on benchmarks
 OTHER_LOSS = ("regression", "classes", "typed")  # where BPGPX's own error is not the paper's f
@@ -109,8 +110,6 @@ class _Course:
 
 def perform(task: tuple[Setup, int]) -> Record:
     """The record of a `task`: a setup, run with a seed."""
-    from bpnumba.kernels.clock import Clock  # Numba loads here, in the worker
-
     setup, seed = task
     course = _Course(setup)
     steps = search(course.problem, setup.settings, seed)

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Callable
 from functools import reduce
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bpnumba.errors import InputError
 from bpnumba.instructions import Instruction
 from bpnumba.model import Model
-
-if TYPE_CHECKING:
-    from bpnumba.circuits.and_graphs import Graph
+lazy from bpnumba.circuits.and_graphs import FALSE, Builder, Graph, input_literals, negated
 
 DIGIT_BASE = 128  # of a number in binary AIGER. A byte this large says that more digits follow
 
@@ -81,9 +79,6 @@ def aiger_ascii(model: Model) -> str:
 
 def _and_graph(model: Model) -> Graph:
     """A model as AND gates. Any other instruction becomes a sum of products."""
-    # Imported here because it loads Numba, which the other exports do without.
-    from bpnumba.circuits.and_graphs import FALSE, Builder, input_literals, negated
-
     _require_bits(model)
     builder = Builder(len(model.inputs))
     true_cases = {each: _true_cases(each) for each in model.instructions}

@@ -107,7 +107,8 @@ def _load(_: Any, row: Any, start: Any) -> Any:
     kind = _VectorType(row.dtype)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = address_in(context, builder, row, *values, WIDTH)
+        array, index = values
+        address = address_in(context, builder, row, array, index, WIDTH)
         vector = context.get_value_type(kind)
         return builder.load(builder.bitcast(address, vector.as_pointer()), align=8, typ=vector)
 

@@ -200,8 +200,8 @@ class _Pla:
         for letter in kind:
             member, characters = SETS[letter]
             set_of[list(characters)] = member
-        cubes = np.frombuffer("".join(self.rows).encode(), np.uint8)
-        cubes = cubes.reshape(-1, self.inputs + self.outputs)
+        characters_read = np.frombuffer("".join(self.rows).encode(), np.uint8)
+        cubes = characters_read.reshape(-1, self.inputs + self.outputs)
         sets = set_of[cubes[:, self.inputs :]]
         bits = 1 << np.arange(self.inputs, dtype=np.int32)
         ones = (cubes[:, : self.inputs] == ord("1")) @ bits

@@ -10,6 +10,8 @@ from itertools import islice, zip_longest
 from typing import Any
 
 import polars as pl
+lazy import openpyxl
+lazy from openpyxl.utils import column_index_from_string
 
 from bpnumba.errors import InputError
 from bpnumba.readers.grid import Grid, check_size, text_schema
@@ -50,8 +52,6 @@ def _text(value: Any) -> str | None:
 
 
 def _open(content: bytes, values: bool) -> Any:
-    import openpyxl  # slow to import, and only workbooks need it
-
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=values)
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # some programs write them wrongly
@@ -88,8 +88,6 @@ def _rows(content: bytes, name: str | None, notes: list[str]) -> list[list[Any]]
 
 def _fill_merged(rows: list[list[Any]], markup: str) -> None:
     """A cell that is merged downwards holds for each of its rows, unless it heads the table."""
-    from openpyxl.utils import column_index_from_string
-
     first_filled = next((place for place, row in enumerate(rows) if row), 0)
     for letters, top, bottom in re.findall(r'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"', markup):
         column = column_index_from_string(letters) - 1

@@ -70,6 +70,7 @@ def in_parallel[Report](
     waiting = deque(range(len(tasks)))
     deaths = Counter[int]()
     workers = []
+    pipe: Any
     busy: dict[Any, int] = {}  # each worker's pipe, and the place of its task
 
     try:
@@ -82,7 +83,7 @@ def in_parallel[Report](
                 worker.start()
                 workers.append(worker)
                 far_end.close()
-            pipe = wait(busy)[0]  # type: ignore[assignment]
+            pipe = wait(busy)[0]
             place = busy.pop(pipe)
             busy[pipe] = place  # at the back, so that all are heard in turn
             try:
