@@ -7,15 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bpnumba.circuits.and_graphs import FALSE, TRUE, Graph, inversion, node_of, tidy
-from bpnumba.circuits.network import simulate
+from bpnumba.circuits.columns import simulate
 from bpnumba.kernels.interpret import one_hot, pack, unpack
-from bpnumba.kernels.jit import ONES, ZERO
+from bpnumba.kernels.jit import ONES, WORD_BITS, ZERO
+from bpnumba.kernels.vectors import WIDTH
 from bpnumba.problems import FREE
 
-WORD_BITS = 64
 BATCH_WORDS = 1 << 20  # of memory, for simulating
-CACHE_STRIDE = 128  # words; columns that lie a multiple of this apart would thrash the cache
-PADDING = 8  # words
+CACHE_STRIDE = 32  # words; columns that lie a multiple of this apart would thrash the cache
 
 
 class Rows(NamedTuple):
@@ -29,13 +28,18 @@ class Rows(NamedTuple):
 def rows_that_matter(values: np.ndarray, random: np.random.Generator) -> Rows:
     """Those of `values` [output, row], in an order that `random` draws. Some fill words twice."""
     numbers = random.permutation(np.flatnonzero((values != FREE).any(axis=0)))
-    words = max(1, -(-len(numbers) // WORD_BITS))
+    words = whole_blocks(max(1, -(-len(numbers) // WORD_BITS)))
     if words % CACHE_STRIDE == 0:
-        words += PADDING
+        words += WIDTH
     numbers = np.resize(numbers, WORD_BITS * words)
     inputs = values.shape[1].bit_length() - 1
     zeros, ones = one_hot(values.take(numbers, axis=1), 2).swapaxes(0, 1)
     return Rows(pack(bits_of(numbers, inputs), 2), zeros | ones, ones)
+
+
+def whole_blocks(words: int) -> int:
+    """So many `words`, rounded up."""
+    return -(-words // WIDTH) * WIDTH
 
 
 def bits_of(numbers: np.ndarray, inputs: int) -> np.ndarray:
@@ -86,11 +90,12 @@ class Circuit:
 def _simulated(graph: Graph, inputs: np.ndarray) -> Iterator[np.ndarray]:
     """The outputs' words [output, word], a batch at a time."""
     nodes = graph.first_gate + len(graph.gates)
-    batch = max(8, BATCH_WORDS // nodes)
+    batch = whole_blocks(1 + BATCH_WORDS // nodes)
     masks = np.where(inversion(graph.outputs), ONES, ZERO)[:, None]
     for start in range(0, inputs.shape[1], batch):
         part = inputs[:, start : start + batch]
-        columns = np.zeros((nodes, part.shape[1]), np.uint64)
-        columns[1 : graph.first_gate] = part
+        words = part.shape[1]
+        columns = np.zeros((nodes, whole_blocks(words)), np.uint64)
+        columns[1 : graph.first_gate, :words] = part
         simulate(columns, graph.gates, graph.first_gate)
-        yield columns[node_of(graph.outputs)] ^ masks
+        yield columns[node_of(graph.outputs), :words] ^ masks

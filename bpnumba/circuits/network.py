@@ -4,12 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bpnumba.circuits.and_graphs import Graph, inversion, literal_of, node_of, substituted
-from bpnumba.kernels.jit import ZERO, counters, kernel
+from bpnumba.circuits.and_graphs import Graph, literal_of, node_of, substituted
+from bpnumba.circuits.columns import conjoin, simulate
+from bpnumba.kernels.jit import WORD_BITS, aligned, counters, kernel, wide
 from bpnumba.kernels.records import record
+from bpnumba.kernels.vectors import WIDTH
 
+GROUP = WORD_BITS // 2  # nodes, whose literals are the bits of a word
+SPARE_COLUMNS = 3  # for the sets of rows in a survey
 STATE = counters(
     "gates",  # in use
+    "listed",  # in `order`: those, and some that have died
     "best_gates",
     "work",  # of the latest slice of annealing, as are its moves
     "moves",
@@ -20,9 +25,12 @@ class Network(NamedTuple):
     """A node keeps its number, and `order` says which are in use."""
 
     first_gate: int
-    # [node, word]. Past the nodes' own come as many again, for columns with one gate inverted.
+    # [node, word]. Past the nodes' own come some spare ones, and then as many again as there are
+    # nodes, for columns with one gate inverted.
     columns: np.ndarray
+    sample: np.ndarray  # [word, node]: each column's first block, to test many nodes at once
     fanins: np.ndarray  # [node, 2]
+    readers: np.ndarray  # [node]: how many gates and outputs read it
     order: np.ndarray  # the gates, each after its fanins, and then the unused nodes
     outputs: np.ndarray
     cares: np.ndarray  # [output, word]
@@ -33,30 +41,37 @@ class Network(NamedTuple):
 
 
 def new_network(graph: Graph, inputs: np.ndarray, cares: np.ndarray, spare: int) -> Network:
-    """A `graph` with `spare` nodes, on the rows of `inputs` [input, word].
+    """A `graph` with at least `spare` nodes more, on the rows of `inputs` [input, word].
 
     `cares` [output, word] marks where each output matters.
     """
     first = graph.first_gate
     gates = len(graph.gates)
-    nodes = first + gates + spare
+    nodes = -(-(first + gates + spare) // GROUP) * GROUP
+    read = node_of(np.append(graph.gates, graph.outputs))
     network = Network(
         first_gate=first,
-        columns=np.zeros((2 * nodes, inputs.shape[1]), np.uint64),
-        fanins=np.zeros((nodes, 2), np.int32),
-        order=np.arange(first, nodes, dtype=np.int32),
-        outputs=graph.outputs.astype(np.int32),
-        cares=cares,
+        columns=aligned((2 * nodes + SPARE_COLUMNS, inputs.shape[1]), np.uint64),
+        sample=aligned((WIDTH, nodes), np.uint64),
+        fanins=np.zeros((nodes, 2), np.uint32),
+        readers=np.bincount(read, minlength=nodes).astype(np.int32),
+        order=np.arange(first, nodes, dtype=np.uint32),
+        outputs=graph.outputs.astype(np.uint32),
+        cares=aligned(cares.shape, np.uint64),
         best_fanins=np.zeros((nodes, 2), np.int32),
-        best_outputs=np.zeros(len(graph.outputs), np.int32),
+        best_outputs=graph.outputs.astype(np.int32),
         renumbered=np.zeros(nodes, np.int32),
         state=record(STATE),
     )
     network.state.gates = gates
+    network.state.listed = gates
+    network.state.best_gates = gates
+    network.cares[:] = cares
     network.columns[1:first] = inputs
     network.fanins[first : first + gates] = graph.gates
-    simulate(network.columns, network.fanins[first : first + gates], first)
-    remember(network)
+    network.best_fanins[:gates] = graph.gates
+    simulate(network.columns, graph.gates, first)
+    network.sample[:] = network.columns[:nodes, :WIDTH].T
     return network
 
 
@@ -67,28 +82,21 @@ def best_of(network: Network) -> Graph:
 
 
 @kernel(inline=True)
-def mask_of(literal: int) -> np.uint64:
-    """What to XOR a node's words with to get those of its `literal`."""
-    return ZERO - np.uint64(inversion(literal))
+def evaluate(network: Network, node: int) -> bool:
+    """Bring the column of a `network`'s `node` up to date, and say whether it changed."""
+    a = wide(network.fanins[node, 0])
+    b = wide(network.fanins[node, 1])
+    changed = conjoin(network.columns, node, a, b)
+    for word in range(WIDTH):
+        network.sample[word, node] = network.columns[node, word]
+    return bool(changed)
 
 
 @kernel(inline=True)
-def conjoin(columns: np.ndarray, node: int, a: int, b: int) -> None:
-    """Make a `node`'s row of `columns` the AND of the literals `a` and `b`."""
-    out = columns[node]
-    left = columns[node_of(a)]
-    right = columns[node_of(b)]
-    left_mask = mask_of(a)
-    right_mask = mask_of(b)
-    for w in range(len(out)):
-        out[w] = (left[w] ^ left_mask) & (right[w] ^ right_mask)
-
-
-@kernel
-def simulate(columns: np.ndarray, gates: np.ndarray, first_gate: int) -> None:
-    """Fill `columns` from `first_gate` on, for `gates` [gate, 2]."""
-    for gate in range(len(gates)):
-        conjoin(columns, first_gate + gate, gates[gate, 0], gates[gate, 1])
+def count_reads(network: Network, gate: int, change: int) -> None:
+    """Add a `change` to the readers of both fanins of a `network`'s `gate`."""
+    network.readers[node_of(network.fanins[gate, 0])] += change
+    network.readers[node_of(network.fanins[gate, 1])] += change
 
 
 @kernel
@@ -97,10 +105,16 @@ def remember(network: Network) -> None:
     renumbered = network.renumbered
     for node in range(network.first_gate):
         renumbered[node] = literal_of(node)
-    network.state.best_gates = network.state.gates
-    for gate, node in enumerate(network.order[: network.state.gates]):
-        renumbered[node] = literal_of(network.first_gate + gate)
-        for side, literal in enumerate(network.fanins[node]):
-            network.best_fanins[gate, side] = substituted(literal, renumbered[node_of(literal)])
-    for output, literal in enumerate(network.outputs):
+    gates = 0
+    for place in range(network.state.listed):
+        node = wide(network.order[place])
+        if network.readers[node]:
+            renumbered[node] = literal_of(network.first_gate + gates)
+            for side in range(2):
+                read = wide(network.fanins[node, side])
+                network.best_fanins[gates, side] = substituted(read, renumbered[node_of(read)])
+            gates += 1
+    network.state.best_gates = gates
+    for output in range(len(network.outputs)):
+        literal = wide(network.outputs[output])
         network.best_outputs[output] = substituted(literal, renumbered[node_of(literal)])

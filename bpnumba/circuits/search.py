@@ -1,6 +1,8 @@
 """From a truth table to a small circuit that is right on every row that matters."""
 
-from collections.abc import Iterator
+import itertools
+import math
+from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +10,14 @@ import numpy as np
 from bpnumba.budget import Budget
 from bpnumba.circuits.and_graphs import Graph
 from bpnumba.circuits.circuit import Circuit, rows_that_matter
-from bpnumba.circuits.diagrams import decision_diagram
+from bpnumba.circuits.diagrams import (
+    POSITIVE_DAVIO,
+    SHANNON,
+    Diagram,
+    Recipe,
+    decision_diagram,
+    mutated,
+)
 from bpnumba.circuits.network import best_of
 from bpnumba.circuits.resubstitution import anneal, new_annealer
 from bpnumba.errors import InputError
@@ -19,24 +28,29 @@ from bpnumba.settings import GuidedSettings
 
 MAX_INPUTS = 20
 MAX_CELLS = 1 << 24  # outputs times all rows
-NETWORK_WORDS = 16 << 20  # gates times words; a larger circuit stays as it was first built
+MAX_GATES = 400_000
+NETWORK_WORDS = 16 << 20  # gates times words; a larger circuit stays a diagram
 LONGEST_SLICE = 1 << 20  # of work at one temperature
 
 
 class Tuning(NamedTuple):
-    """The tuned numbers of the rounds of annealing."""
+    """The tuned numbers of the race. A share or a span is a part of the budget."""
 
-    diagrams: int = 20  # the most that are tried beside the first, for the smallest start
-    diagram_share: float = 0.1  # of the budget
-    moves: int = 5000  # of a whole round, for each gate
-    first_temperatures: tuple[float, float] = (0.4, 2.0)  # a round's is drawn between them
-    last_temperature: float = 0.25
+    opening_share: float = 0.1  # the most for comparing the kinds of diagram
+    diagram_excess: int = 2  # a diagram so many times the smallest is given up
+    climb_share: float = 0.2  # of a first round's span, for improving its diagram
+    climb_steps: int = 20  # the most for each input
+    entry_share: float = 0.35  # in which new lineages enter
+    moves: int = 3000  # of a whole round, for each gate
+    entry_span: float = 0.02  # a first round's is the geometric mean of this and a whole round's
+    lap_span: float = 0.08  # the least for a round of every lineage
+    survivors: float = 0.6  # the part of the lineages that goes on to the next lap
+    first_heats: tuple[float, float] = (0.4, 1.5)  # a lineage's is drawn between them
+    heat_factor: float = 1.3  # by which it changes after a round that gains nothing
+    melted: float = 1.03  # a round that ends so many times larger than it began was too hot
+    hottest: float = 4.0
+    last_temperature: float = 0.2
     haste: float = 0.15  # a round cut to a share s of its moves starts s**haste times as hot
-    # A round may start from a new diagram if the last was short, and the end is not near.
-    restart_chance: float = 0.6
-    restart_span: float = 0.5
-    restart_until: float = 0.9
-    adder_chance: float = 0.5
 
 
 TUNING = Tuning()
@@ -53,6 +67,7 @@ def search(
     run = _Run(_truth_table(problem), budget, seed)
     graph = None
     for _ in run.steps():
+        run.listen()
         if run.best is not graph:
             graph = run.best
             circuit = Circuit(graph, run.rows)
@@ -81,8 +96,19 @@ def _truth_table(problem: Problem) -> np.ndarray:
     return values
 
 
+class _Lineage(NamedTuple):
+    """The smallest circuit that has come of one diagram."""
+
+    graph: Graph
+    heat: float  # the temperature at which its next round starts
+
+
+def _size(holder: Diagram | _Lineage) -> int:
+    return len(holder.graph.gates)
+
+
 class _Run:
-    """Rounds of annealing, each from a new diagram or from the `best` circuit."""
+    """A race: many diagrams are annealed briefly, and ever fewer of them for ever longer."""
 
     best: Graph
 
@@ -92,6 +118,7 @@ class _Run:
         self.random = np.random.default_rng(seed)
         self.rows = rows_that_matter(values, self.random)
         self.rng = seeded(self.random.bit_generator.random_raw())
+        self.limit = MAX_GATES  # of a diagram
         self.rounds = 0
         self.evaluations = 0  # diagrams and moves
         self.gates_evaluated = 0
@@ -101,57 +128,124 @@ class _Run:
         mean_size = self.gates_evaluated / self.evaluations
         return Progress([best], best, self.rounds, self.evaluations, mean_size)
 
+    def listen(self) -> None:
+        """Take another worker's circuit as the best, if it is smaller."""
+        for find in self.budget.news():
+            if find.size < len(self.best.gates):
+                self.best = find.program.graph
+
     def steps(self) -> Iterator[None]:
         """Search, and pause whenever `best` may have changed."""
-        budget = self.budget
-        self.best = self._diagram(adders=True)
-        yield
-        for attempt in range(TUNING.diagrams):
-            if budget.used >= TUNING.diagram_share:
-                break
-            diagram = self._diagram(adders=attempt % 2 == 1)
-            if len(diagram.gates) < len(self.best.gates):
-                self.best = diagram
+        diagrams = yield from self._opening()
+        lineages = yield from self._entries(diagrams)
+        while lineages and self._goes_on:
+            lineages = yield from self._lap(lineages)
+
+    @property
+    def _goes_on(self) -> bool:
+        return len(self.best.gates) > 0 and not self.budget.spent
+
+    def _opening(self) -> Generator[None, None, list[Diagram]]:
+        """A diagram of each kind, as far as there is time, with the smallest first."""
+        diagrams: list[Diagram] = []
+        for expansion, adders in itertools.product((SHANNON, POSITIVE_DAVIO), (True, False)):
+            if diagram := self._diagram(Recipe(adders, (expansion,) * len(self.rows.inputs))):
+                diagrams = sorted([*diagrams, diagram], key=_size)
+            if not diagrams:
+                raise InputError(f"the function needs more than the limit of {MAX_GATES:,} gates")
+            self.best = diagrams[0].graph
+            self.limit = min(TUNING.diagram_excess * len(self.best.gates), MAX_GATES)
             yield
-        start = self.best
-        words = self.rows.inputs.shape[1]
-        while 0 < len(self.best.gates) * words <= NETWORK_WORDS and not budget.spent:
-            gates = len(self.best.gates)
-            move_work = 500 + gates * (10 + words / 8)
-            whole_span = budget.share(TUNING.moves * gates * move_work)
-            span = min(whole_span, 1 - budget.used)
-            if span <= 0:  # the clock has just run out
-                return
-            yield from self._round(start, span, self._first_temperature(span / whole_span))
-            start = self.best
-            has_time = span < TUNING.restart_span and budget.used < TUNING.restart_until
-            if has_time and self.random.random() < TUNING.restart_chance:
-                start = self._diagram(adders=self.random.random() < TUNING.adder_chance)
+            if self.budget.used >= TUNING.opening_share:
+                break
+        return [diagram for diagram in diagrams if _size(diagram) <= self.limit]
 
-    def _diagram(self, adders: bool) -> Graph:
-        graph = decision_diagram(self.values, self.random, adders)
-        layer_work = 20_000 * graph.inputs + 10 * self.values.size
-        self.budget.spend(graph.inputs * layer_work + 2000 * len(graph.gates))
+    def _entries(self, diagrams: list[Diagram]) -> Generator[None, None, list[_Lineage]]:
+        """The lineages that come of each kind of diagram in turn."""
+        lineages: list[_Lineage] = []
+        for diagram in itertools.cycle(diagrams):
+            if not self._goes_on or (lineages and self.budget.used >= TUNING.entry_share):
+                break
+            if lineages:
+                diagram = self._diagram(diagram.recipe._replace(order=())) or diagram
+            diagram = yield from self._climb(diagram, TUNING.climb_share * self._entry_span)
+            if _size(diagram) * self.rows.inputs.shape[1] > NETWORK_WORDS:
+                break
+            lineage = _Lineage(diagram.graph, self._first_heat())
+            lineages.append((yield from self._round(lineage, self._entry_span)))
+        return lineages
+
+    def _lap(self, lineages: list[_Lineage]) -> Generator[None, None, list[_Lineage]]:
+        """The smaller of some lineages and of the other workers' best, after a round of each."""
+        count = round(TUNING.survivors * len(lineages))
+        leader = min(lineages, key=_size)
+        if len(self.best.gates) < _size(leader):
+            lineages = [*lineages, leader._replace(graph=self.best)]
+        survivors = sorted(lineages, key=_size)[:count]
+        span = max(TUNING.lap_span / count, self._entry_span)
+        for place, lineage in enumerate(survivors):
+            if self._goes_on:
+                survivors[place] = yield from self._round(lineage, span)
+        return survivors
+
+    @property
+    def _whole_span(self) -> float:
+        gates = max(len(self.best.gates), 1)
+        move_work = 400 + gates * (5 + self.rows.inputs.shape[1] / 12)
+        return self.budget.share(TUNING.moves * gates * move_work)
+
+    @property
+    def _entry_span(self) -> float:
+        return min(math.sqrt(TUNING.entry_span * self._whole_span), 1)
+
+    def _first_heat(self) -> float:
+        return float(np.exp(self.random.uniform(*np.log(TUNING.first_heats))))
+
+    def _diagram(self, recipe: Recipe) -> Diagram | None:
+        diagram = decision_diagram(self.values, recipe, self.limit, self.random)
+        inputs = len(self.rows.inputs)
+        gates = _size(diagram) if diagram else self.limit
+        splits = 2 if recipe.order else inputs
+        self.budget.spend(splits * (20_000 * inputs + 10 * self.values.size) + 2000 * gates)
         self.evaluations += 1
-        self.gates_evaluated += len(graph.gates)
-        return graph
+        self.gates_evaluated += gates
+        return diagram
 
-    def _first_temperature(self, share_of_moves: float) -> float:
-        drawn = np.exp(self.random.uniform(*np.log(TUNING.first_temperatures)))
-        return float(max(TUNING.last_temperature, drawn * share_of_moves**TUNING.haste))
+    def _climb(self, diagram: Diagram, span: float) -> Generator[None, None, Diagram]:
+        """A diagram with a better recipe, found in this `span` of the budget."""
+        end = min(self.budget.used + span, 1)
+        for _ in range(TUNING.climb_steps * len(diagram.recipe.order)):
+            if self.budget.used >= end:
+                break
+            rival = self._diagram(mutated(diagram.recipe, self.random))
+            if rival and _size(rival) <= _size(diagram):
+                diagram = rival
+            if _size(diagram) < len(self.best.gates):
+                self.best = diagram.graph
+            yield
+        return diagram
 
-    def _round(self, start: Graph, span: float, hot: float) -> Iterator[None]:
-        """Cool from `hot`, in this `span` of the budget."""
+    def _round(self, lineage: _Lineage, span: float) -> Generator[None, None, _Lineage]:
+        """A lineage after it has cooled from its heat, in about this `span` of the budget."""
         budget = self.budget
         began = budget.used
-        annealer = new_annealer(start, self.rows.inputs, self.rows.cares)
+        end = began + span if began + 1.5 * span < 1 else 1  # a stub of a round would be wasted
+        cold = TUNING.last_temperature
+        share_of_moves = np.clip((end - began) / self._whole_span, 0, 1)
+        hot = max(cold, lineage.heat * share_of_moves**TUNING.haste)
+        annealer = new_annealer(lineage.graph, self.rows.inputs, self.rows.cares)
         state = annealer.network.state
         self.rounds += 1
-        while state.gates and (done := (budget.used - began) / span) < 1:
-            temperature = hot + (TUNING.last_temperature - hot) * done
+        while state.gates and (used := budget.used) < end:
+            temperature = float(hot + (cold - hot) * (used - began) / (end - began))
             budget.spend(anneal(annealer, temperature, min(budget.slice, LONGEST_SLICE), self.rng))
             self.evaluations += int(state.moves)
             self.gates_evaluated += int(state.moves * state.gates)
             if state.best_gates < len(self.best.gates):
                 self.best = best_of(annealer.network)
             yield
+        heat = lineage.heat
+        if state.best_gates == _size(lineage):
+            has_melted = state.gates > TUNING.melted * state.best_gates + 1
+            heat = heat / TUNING.heat_factor if has_melted else heat * TUNING.heat_factor
+        return _Lineage(best_of(annealer.network), min(heat, TUNING.hottest))

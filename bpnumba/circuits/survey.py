@@ -1,7 +1,7 @@
 """What a circuit asks of one gate, what may stand in for it, and putting that in its place.
 
 A gate matters only on the rows where inverting it changes an output that matters. Whatever agrees
-with it on those alone keeps the circuit right. The literals that do not depend on the gate are its
+with it on those alone keeps the circuit right. The nodes that do not depend on the gate are its
 divisors.
 """
 
@@ -10,191 +10,234 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bpnumba.circuits.and_graphs import TRUE, literal_of, negated, node_of, substituted
-from bpnumba.circuits.network import Network, conjoin, mask_of
-from bpnumba.kernels.jit import ONE, ZERO, copy, counters, kernel, wide
+from bpnumba.circuits.columns import conjoin
+from bpnumba.circuits.network import SPARE_COLUMNS, Network, count_reads, evaluate
+from bpnumba.kernels.jit import ONE, ONES, WORD_BITS, ZERO, counters, kernel, wide
 from bpnumba.kernels.records import record
+from bpnumba.kernels.vectors import WIDTH, load, spread, store
 
-CONE_BITS = 64
-COUNTS = counters(
-    "divisors",
-    "freed",  # the gates that only the surveyed one keeps in use, and those made since
-)
+DEAD = ONES  # as a shift
+COUNTS = counters("dependents", "loose", "covering")
 
 
 class Survey(NamedTuple):
     """A network as one of its gates sees it."""
 
-    off_set: np.ndarray  # [word]: the rows on which the gate must be 0
-    on_set: np.ndarray
-    divisors: np.ndarray  # literals
-    twins: np.ndarray  # [node]: the row of `columns` that it has when the gate is inverted
-    needed: np.ndarray  # [node]: whether it would stay in use without the gate
-    cones: np.ndarray  # [node]: a bit for each freed gate that using this node would keep
-    dependents: np.ndarray  # workspace for `replace`, as is the next
-    dropped: np.ndarray
+    on_set: int  # the spare column of the rows on which the gate must be 1
+    off_set: int
+    subset: int  # a spare column for a part of either
+    first_twin: int
+    # [node]: how far on its twin lies, which is its column with the gate inverted; 0 for a divisor
+    shifts: np.ndarray
+    dependents: np.ndarray  # the gate and all that depends on it, which are out of the order
+    # The gates that only the surveyed one kept in use, and those made since, each after its fanins.
+    # They do not count as readers.
+    loose: np.ndarray
+    cones: np.ndarray  # [node]: a bit for each loose gate that using this node would keep
+    covering: np.ndarray  # literals of divisors, as `find_covering` lists them
     counts: Any  # a record of COUNTS
 
 
 def new_survey(network: Network) -> Survey:
     """Room to survey the gates of a `network`."""
     nodes = len(network.fanins)
-    words = network.columns.shape[1]
+    shifts = np.zeros(nodes, np.uint64)
+    shifts[network.first_gate + network.state.gates :] = DEAD
     return Survey(
-        off_set=np.zeros(words, np.uint64),
-        on_set=np.zeros(words, np.uint64),
-        divisors=np.zeros(2 * nodes, np.int32),
-        twins=np.arange(nodes, dtype=np.int32),
-        needed=np.zeros(nodes, bool),
+        on_set=nodes,
+        off_set=nodes + 1,
+        subset=nodes + 2,
+        first_twin=nodes + SPARE_COLUMNS,
+        shifts=shifts,
+        dependents=np.zeros(nodes, np.uint32),
+        loose=np.zeros(nodes, np.uint32),
         cones=np.zeros(nodes, np.uint64),
-        dependents=np.zeros(nodes, np.int32),
-        dropped=np.zeros(nodes, np.int32),
+        covering=np.zeros(literal_of(nodes), np.uint32),
         counts=record(COUNTS),
     )
 
 
-@kernel
-def take_survey(network: Network, survey: Survey, gate: int) -> None:
-    """Fill a `survey` for one `gate` of a `network`."""
-    _mark_needed(network, survey, gate)
-    twins = _simulate_inverted(network, survey, gate)
-    _find_cares(network, survey, gate)
-    words = network.columns.shape[1]
-    network.state.work += 200 + 6 * network.state.gates + (twins + 4) * (6 + words // 3)
+@kernel(inline=True)
+def open_survey(network: Network, survey: Survey, place: int) -> bool:
+    """Fill a `survey` for the gate at a `place` in a `network`'s order, unless it has died."""
+    gate = wide(network.order[place])
+    is_alive = survey.shifts[gate] != DEAD
+    survey.shifts[gate] |= np.uint64(is_alive)
+    _simulate_inverted(network, survey, _take_out(network, survey, place))
+    if is_alive:
+        _find_sets(network, survey, gate)
+        _loosen(network, survey, gate)
+    return bool(is_alive)
 
 
 @kernel(inline=True)
-def _mark_needed(network: Network, survey: Survey, gate: int) -> None:
-    needed = survey.needed
-    for node in range(len(needed)):
-        needed[node] = False
-    for literal in network.outputs:
-        needed[node_of(literal)] = True
-    for node in network.order[: network.state.gates][::-1]:
-        keeps_fanins = needed[node] & (node != gate)
-        needed[node_of(network.fanins[node, 0])] |= keeps_fanins
-        needed[node_of(network.fanins[node, 1])] |= keeps_fanins
+def _take_out(network: Network, survey: Survey, first_place: int) -> int:
+    """Move the dependents and the dead from this place on to `dependents`, and count them."""
+    shifts = survey.shifts
+    order = network.order
+    listed = network.state.listed
+    kept = np.uint64(first_place)
+    taken = ZERO
+    # No branch here could be predicted, and a store whose address waits for a load is as slow.
+    for start in range(first_place, listed, WORD_BITS):
+        nodes = order[start : min(start + WORD_BITS, listed)]
+        marks = ZERO
+        for i in range(len(nodes)):
+            node = nodes[i]
+            a = node_of(network.fanins[node, 0])
+            b = node_of(network.fanins[node, 1])
+            shift = shifts[node] | shifts[a] | shifts[b]
+            shifts[node] = shift
+            marks |= np.uint64(shift != 0) << np.uint64(i)
+        for node in nodes:
+            order[kept] = node
+            survey.dependents[taken] = node
+            taken += marks & ONE
+            kept += ~marks & ONE
+            marks >>= ONE
+    network.state.work += 4 * (listed - first_place)
+    network.state.listed = kept
+    return wide(taken)
 
 
 @kernel(inline=True)
-def _simulate_inverted(network: Network, survey: Survey, gate: int) -> int:
-    """Give a twin to each node that depends on the gate, and count them. The rest are divisors."""
-    twins = survey.twins
-    first_twin = len(twins)
-    twin = first_twin
-    survey.counts.freed = 0
-    divisors = literal_of(network.first_gate)
-    for literal in range(divisors):
-        survey.divisors[literal] = literal
-    for node in network.order[: network.state.gates]:
-        a = network.fanins[node, 0]
-        b = network.fanins[node, 1]
-        twins[node] = node
-        survey.cones[node] = 0
-        if node == gate:
-            conjoin(network.columns, twin, negated(literal_of(gate)), TRUE)
-        elif max(twins[node_of(a)], twins[node_of(b)]) >= first_twin:
-            twin_a = substituted(a, literal_of(twins[node_of(a)]))
-            twin_b = substituted(b, literal_of(twins[node_of(b)]))
-            conjoin(network.columns, twin, twin_a, twin_b)
-        else:
-            survey.divisors[divisors] = literal_of(node)
-            survey.divisors[divisors + 1] = negated(literal_of(node))
-            divisors += 2
-            if not survey.needed[node]:
-                _give_cone(network, survey, node)
+def _twin_of(survey: Survey, literal: int) -> int:
+    return literal + literal_of(wide(survey.shifts[node_of(literal)]))
+
+
+@kernel(inline=True)
+def _simulate_inverted(network: Network, survey: Survey, taken: int) -> None:
+    """Give a twin to each dependent. The dead join the unused, behind the dependents' places."""
+    count = 0
+    unused = network.state.listed + taken
+    for node in survey.dependents[:taken]:
+        if survey.shifts[node] == DEAD:
+            unused -= 1
+            network.order[unused] = node
             continue
-        twins[node] = twin
-        twin += 1
-    survey.counts.divisors = divisors
-    return twin - first_twin
+        a = _twin_of(survey, wide(network.fanins[node, 0]))
+        b = _twin_of(survey, wide(network.fanins[node, 1]))
+        if count == 0:
+            a = negated(literal_of(wide(node)))
+            b = TRUE
+        twin = survey.first_twin + count
+        conjoin(network.columns, twin, a, b)
+        survey.shifts[node] = twin - wide(node)
+        survey.dependents[count] = node
+        count += 1
+    survey.counts.dependents = count
 
 
 @kernel(inline=True)
-def _find_cares(network: Network, survey: Survey, gate: int) -> None:
+def _find_sets(network: Network, survey: Survey, gate: int) -> None:
     columns = network.columns
-    cares = survey.on_set
-    for w in range(len(cares)):
-        cares[w] = 0
-    for output, literal in enumerate(network.outputs):
-        node = node_of(literal)
-        twin = survey.twins[node]
-        if twin != node:
-            for w in range(len(cares)):
-                cares[w] |= (columns[node, w] ^ columns[twin, w]) & network.cares[output, w]
-    for w in range(len(cares)):
-        survey.off_set[w] = cares[w] & ~columns[gate, w]
-        survey.on_set[w] = cares[w] & columns[gate, w]
+    words = columns.shape[1]
+    for word in range(0, words, WIDTH):
+        cares = spread(ZERO)
+        for output in range(len(network.outputs)):
+            node = node_of(network.outputs[output])
+            twin = node + survey.shifts[node]
+            flips = load(columns[node], word) ^ load(columns[twin], word)
+            cares = cares | (flips & load(network.cares[output], word))
+        ones = cares & load(columns[gate], word)
+        store(columns[survey.on_set], word, ones)
+        store(columns[survey.off_set], word, cares ^ ones)
+    network.state.work += (survey.counts.dependents + len(network.outputs)) * (6 + words // 12)
 
 
 @kernel(inline=True)
-def _give_cone(network: Network, survey: Survey, node: int) -> None:
-    """Past CONE_BITS gates the bits repeat, which only makes a list look cheaper than it is."""
-    own = ONE << np.uint64(survey.counts.freed % CONE_BITS)
+def _loosen(network: Network, survey: Survey, gate: int) -> None:
+    loose = survey.loose
+    loose[0] = gate
+    found = 1
+    done = 0
+    while done < found:
+        for side in range(2):
+            node = node_of(network.fanins[loose[done], side])
+            network.readers[node] -= 1
+            loose[found] = node
+            found += (network.readers[node] == 0) & (node >= network.first_gate)
+        done += 1
+    for i in range(found // 2):
+        last = loose[found - 1 - i]
+        loose[found - 1 - i] = loose[i]
+        loose[i] = last
+    survey.counts.loose = 0
+    for i in range(found):
+        _add_loose(network, survey, wide(loose[i]))
+    network.state.gates -= found
+    network.state.work += 12 * found
+
+
+@kernel(inline=True)
+def _add_loose(network: Network, survey: Survey, node: int) -> None:
+    """Past a word of gates the bits of cones repeat, which only makes a list look cheaper."""
+    own = ONE << np.uint64(survey.counts.loose % WORD_BITS)
     a = node_of(network.fanins[node, 0])
     b = node_of(network.fanins[node, 1])
     survey.cones[node] = own | survey.cones[a] | survey.cones[b]
-    survey.counts.freed += 1
+    survey.loose[survey.counts.loose] = node
+    survey.counts.loose += 1
 
 
-@kernel
+@kernel(inline=True)
 def new_gate(network: Network, survey: Survey, a: int, b: int) -> int:
     """Add to a `network` and its `survey` the AND of the literals `a` and `b`; return its own."""
-    node = wide(network.order[network.state.gates])
-    network.state.gates += 1
+    node = wide(network.order[network.state.listed + survey.counts.dependents])
+    network.order[network.state.listed] = node
+    network.state.listed += 1
     network.fanins[node, 0] = a
     network.fanins[node, 1] = b
-    survey.twins[node] = node
-    conjoin(network.columns, node, a, b)
-    _give_cone(network, survey, node)
+    survey.shifts[node] = 0
+    evaluate(network, node)
+    _add_loose(network, survey, node)
     return literal_of(node)
 
 
-@kernel
-def replace(network: Network, survey: Survey, gate: int, literal: int) -> None:
-    """Put a `literal` in place of the `gate` of a `survey`, and bring the `network` up to date."""
-    dependents = survey.dependents[: _reorder(network, survey, gate, literal)]
-    changed = ZERO
-    for w, word in enumerate(network.columns[gate]):
-        changed |= word ^ network.columns[node_of(literal), w] ^ mask_of(literal)
-    for node in dependents:
-        _redirect(network.fanins[node], gate, literal)
-        if changed:
-            conjoin(network.columns, node, network.fanins[node, 0], network.fanins[node, 1])
-    _redirect(network.outputs, gate, literal)
-    simulated_words = network.columns.shape[1] if changed else 0
-    network.state.work += 2 * network.state.gates + len(dependents) * (4 + simulated_words // 2)
+@kernel(inline=True)
+def close_survey(network: Network, survey: Survey, literal: int) -> None:
+    """Put a `literal` in place of the gate of a `survey`, and bring the `network` up to date."""
+    gate = wide(survey.dependents[0])
+    if node_of(literal) != gate:
+        _replace(network, survey, gate, literal)
+    for i in range(survey.counts.dependents):
+        node = survey.dependents[i]
+        survey.shifts[node] = 0
+        network.order[network.state.listed + i] = node
+    network.state.listed += survey.counts.dependents
+    for i in range(survey.counts.loose - 1, -1, -1):
+        node = survey.loose[i]
+        in_use = wide(network.readers[node] > 0)
+        count_reads(network, wide(node), in_use)
+        network.state.gates += in_use
+        survey.shifts[node] = ZERO if in_use else DEAD
+        survey.cones[node] = 0
 
 
 @kernel(inline=True)
-def _reorder(network: Network, survey: Survey, gate: int, literal: int) -> int:
-    """Drop the gates left idle, and move the gate's dependents to the end. Returns their number."""
-    order = network.order
-    kept_cone = survey.cones[node_of(literal)]
-    kept = 0
-    dependents = 0
-    dropped = 0
-    for node in order[: network.state.gates]:
-        depends = survey.twins[node] != node
-        # An idle gate above this one must go too, since it may read one that goes.
-        idle = not survey.needed[node] if depends else (survey.cones[node] & ~kept_cone) != 0
-        if node == gate or idle:
-            survey.dropped[dropped] = node
-            dropped += 1
-        elif depends:
-            survey.dependents[dependents] = node
-            dependents += 1
-        else:
-            order[kept] = node
-            kept += 1
-    gates = kept + dependents
-    network.state.gates = gates
-    copy(order[kept:gates], survey.dependents)
-    copy(order[gates : gates + dropped], survey.dropped)
-    return dependents
+def _replace(network: Network, survey: Survey, gate: int, literal: int) -> None:
+    """A dependent keeps its twin here only if its column changes."""
+    shifts = survey.shifts
+    network.readers[node_of(literal)] += network.readers[gate]
+    network.readers[gate] = 0
+    for output in range(len(network.outputs)):
+        network.outputs[output] = _redirected(wide(network.outputs[output]), gate, literal)
+    evaluated = 0
+    for i in range(1, survey.counts.dependents):
+        node = survey.dependents[i]
+        a = wide(network.fanins[node, 0])
+        b = wide(network.fanins[node, 1])
+        changed = False
+        if shifts[node_of(a)] | shifts[node_of(b)]:
+            network.fanins[node, 0] = _redirected(a, gate, literal)
+            network.fanins[node, 1] = _redirected(b, gate, literal)
+            changed = evaluate(network, wide(node))
+            evaluated += 1
+        shifts[node] = changed
+    words = network.columns.shape[1]
+    network.state.work += 2 * survey.counts.dependents + evaluated * (18 + words // 12)
 
 
 @kernel(inline=True)
-def _redirect(readers: np.ndarray, gate: int, literal: int) -> None:
-    for i in range(len(readers)):
-        if node_of(readers[i]) == gate:
-            readers[i] = substituted(readers[i], literal)
+def _redirected(reader: int, gate: int, literal: int) -> int:
+    return substituted(reader, literal) if node_of(reader) == gate else reader

@@ -29,8 +29,16 @@ ARITHMETIC = {
     operator.sub: ("fsub", "sub"),
     operator.truediv: ("fdiv", None),
     operator.and_: (None, "and_"),
+    operator.or_: (None, "or_"),
+    operator.xor: (None, "xor"),
 }
-COMPARISONS = {operator.lt: "<", operator.le: "<=", operator.gt: ">", operator.ge: ">="}
+COMPARISONS = {
+    operator.lt: "<",
+    operator.le: "<=",
+    operator.eq: "==",
+    operator.gt: ">",
+    operator.ge: ">=",
+}
 
 
 class _VectorType(types.Type):
@@ -63,10 +71,12 @@ class _VectorType(types.Type):
         """The code of that `operation`. It is a member so that the cache's key covers it."""
         kind = signature.args[0]
         a, b = (kind.holding(context, builder, *each) for each in zip(signature.args, values))
+        is_float = kind.element == types.float64
         if operation in COMPARISONS:
-            return builder.fcmp_ordered(COMPARISONS[operation], a, b)
+            compare = builder.fcmp_ordered if is_float else builder.icmp_unsigned
+            return compare(COMPARISONS[operation], a, b)
         for_floats, for_words = ARITHMETIC[operation]
-        name: Any = for_floats if kind.element == types.float64 else for_words
+        name: Any = for_floats if is_float else for_words
         return getattr(builder, name)(a, b)
 
 

@@ -7,12 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bpnumba.circuits import circuit, diagrams
+from bpnumba.budget import Budget
+from bpnumba.circuits import circuit, search
 from bpnumba.circuits.and_graphs import Graph, tidy
 from bpnumba.circuits.circuit import rows_that_matter
-from bpnumba.circuits.diagrams import decision_diagram
+from bpnumba.circuits.diagrams import EXPANSIONS, SHANNON, Recipe, decision_diagram, mutated
 from bpnumba.circuits.network import best_of
 from bpnumba.circuits.resubstitution import anneal, new_annealer
+from bpnumba.circuits.survey import DEAD
 from bpnumba.errors import InputError
 from bpnumba.export import netlists
 from bpnumba.fitting import circuits
@@ -69,17 +71,45 @@ def random_values(random, most_inputs):
 
 
 def test_too_large_a_circuit_is_refused(write, monkeypatch):
-    monkeypatch.setattr(diagrams, "MAX_GATES", 5)
+    monkeypatch.setattr(search, "MAX_GATES", 5)
     with pytest.raises(InputError, match="limit of 5 gates"):
         fit(write(ADDER))
 
 
-@given(SEEDS, st.floats(0, 2))
-def test_the_first_circuit_is_right_and_annealing_keeps_it_so(seed, heat):
+def random_diagram(values, random, adders=False):
+    expansions = random.choice(EXPANSIONS, values.shape[1].bit_length() - 1)
+    return decision_diagram(values, Recipe(adders, tuple(expansions)), search.MAX_GATES, random)
+
+
+@given(SEEDS, st.booleans())
+def test_any_recipe_gives_a_right_diagram_and_repeats_it(seed, adders):
+    random = np.random.default_rng(seed)
+    values = random_values(random, 7)
+    if adders:
+        values = values[:, np.bitwise_count(np.arange(values.shape[1]))]
+    graph, recipe = random_diagram(values, random, adders)
+    assert naive.meets(columns(graph), sets(values))
+    again = decision_diagram(values, recipe, search.MAX_GATES, random)
+    assert np.array_equal(again.graph.gates, graph.gates)
+    mutant = decision_diagram(values, mutated(recipe, random), search.MAX_GATES, random)
+    assert naive.meets(columns(mutant.graph), sets(values))
+
+
+def test_a_search_takes_up_a_smaller_circuit_from_another_worker(write):
+    problem = circuits.circuit_problem(write(WIDE))
+    found = finish(problem, GuidedSettings(effort=0.3), 0).best
+    budget = Budget(effort=0.003)
+    budget.inbox.append(found)
+    *_, alone = search.search(problem, GuidedSettings(), Budget(effort=0.003), 1)
+    *_, told = search.search(problem, GuidedSettings(), budget, 1)
+    assert told.best.size <= found.size < alone.best.size
+
+
+@given(SEEDS, st.floats(0, 4))
+def test_annealing_keeps_a_circuit_right_and_counts_its_readers(seed, heat):
     random = np.random.default_rng(seed)
     values = random_values(random, 10)
-    graph = decision_diagram(values, random)
-    assert naive.meets(columns(graph), sets(values))
+    graph = random_diagram(values, random).graph
     rows = rows_that_matter(values, random)
     annealer = new_annealer(graph, rows.inputs, rows.cares)
     net = annealer.network
@@ -88,6 +118,9 @@ def test_the_first_circuit_is_right_and_annealing_keeps_it_so(seed, heat):
     assert len(best_of(net).gates) <= len(graph.gates)
     now = net.columns[net.outputs >> 1] ^ -(net.outputs[:, None] & 1).astype(np.uint64)
     assert not ((now ^ rows.ones) & rows.cares).any()
+    alive = [gate for gate in net.order[: net.state.listed] if annealer.survey.shifts[gate] != DEAD]
+    reads = np.bincount(np.append(net.fanins[alive], net.outputs) >> 1, minlength=len(net.readers))
+    assert len(alive) == net.state.gates and np.array_equal(reads, net.readers)
 
 
 @given(SEEDS)
@@ -217,7 +250,7 @@ def test_no_move_leaves_a_gate_that_reads_a_dropped_one():
     values = (np.bitwise_count(np.arange(512)) > 4).astype(np.int8)[None]
     random = np.random.default_rng(0)
     rows = rows_that_matter(values, random)
-    graph = decision_diagram(values, random, adders=True)
+    graph = decision_diagram(values, Recipe(True, (SHANNON,) * 9), search.MAX_GATES, random).graph
     assert len(tidy(graph).gates) < len(graph.gates)
     for seed in range(100):
         annealer = new_annealer(graph, rows.inputs, rows.cares)
@@ -226,6 +259,8 @@ def test_no_move_leaves_a_gate_that_reads_a_dropped_one():
         for _ in range(10):
             anneal(annealer, 2.0, 1, rng)
             known = set(range(net.first_gate))
-            for gate in net.order[: net.state.gates]:
-                assert known.issuperset(net.fanins[gate] >> 1)
-                known.add(gate)
+            for gate in net.order[: net.state.listed]:
+                if annealer.survey.shifts[gate] != DEAD:
+                    assert known.issuperset(net.fanins[gate] >> 1)
+                    known.add(gate)
+            assert naive.meets(columns(best_of(net)), sets(values))

@@ -22,6 +22,13 @@ def with_words(words, mask, out):
     store(out, 0, popcounts(load(words, 0) & mask) * np.uint64(3) + load(words, 0))
 
 
+@kernel
+def with_logic(words, mask, out):
+    block = load(words, 0)
+    store(out, 0, (block | mask) ^ block)
+    return as_bits(block == mask)
+
+
 def bits(flags):
     return sum(2**place for place, flag in enumerate(flags) if flag)
 
@@ -40,3 +47,10 @@ def test_vectors_of_words_match_python(words, mask):
     out = np.zeros(WIDTH, np.uint64)
     with_words(words, np.uint64(mask), out)
     assert out.tolist() == [((w & mask).bit_count() * 3 + w) % 2**64 for w in words.tolist()]
+
+
+@given(arrays(np.uint64, WIDTH, elements=st.integers(0, 7)), st.integers(0, 7))
+def test_logic_on_words_matches_numpy(words, mask):
+    out = np.zeros(WIDTH, np.uint64)
+    assert with_logic(words, np.uint64(mask), out) == bits(words == mask)
+    assert out.tolist() == (~words & mask).tolist()
