@@ -1,26 +1,23 @@
-"""How often BPGPX recovers a formula from its values, beside Operon.
+"""How often BPGPX recovers a formula from exact values, beside Operon.
 
-python -m runs.formulas [DATA_FOLDER] [--size N] [--seed S]
+    python -m runs.formulas DATA [--size N]
 
-The folder holds feynman.csv, with the columns name, formula and ranges (variable:low:high ...).
+DATA holds feynman.csv, as for runs/laws.py.
 """
 
 import argparse
-import multiprocessing
-import resource
 from dataclasses import replace
-from statistics import median
 
 import numpy as np
 
-from bpnumba.configs import GuidedSettings
 from bpnumba.experiments import benchmarks
 from bpnumba.experiments.trial import GUIDED_ARITHMETIC
 from bpnumba.problems import Problem
 from bpnumba.search import finish
+from bpnumba.settings import GuidedSettings
 from tests import naive
 
-from .laws import draw, has_form, laws
+from .laws import draw, laws
 from .publish import SEED, publish, table
 from .rivals import TunedOperon
 
@@ -53,124 +50,61 @@ FURTHER = {
 ROWS = 500
 TEST_ROWS = 1000
 EXACT = 1e-6
-NOISE = 0.01
+SECONDS = 1
 
 
-def sampled(law, seed, noise=0.0):
-    rng = np.random.default_rng(seed)
+def sampled(name, law):
+    rng = np.random.default_rng([SEED, *name.encode()])
     inputs, target = draw(law, ROWS, rng)
     unseen = draw(law, TEST_ROWS, rng)
-    target = target + noise * target.std() * rng.normal(size=len(target))
-    return Problem("", "regression", GUIDED_ARITHMETIC, inputs, target, lambda: unseen)
+    name = name.removeprefix("feynman_")
+    return Problem(name, "regression", GUIDED_ARITHMETIC, inputs, target, lambda: unseen)
 
 
 @np.errstate(all="ignore")
-def relative_error(predictions, target):
-    error = np.sqrt(np.mean((np.array(predictions) - target) ** 2)) / target.std()
-    return error if np.isfinite(error) else np.inf
-
-
-def program_error(program, inputs, target):
-    return relative_error(naive.outputs(str(program), inputs), target)
-
-
-@np.errstate(all="ignore")
-def operon(problem, seconds, seed, noisy=False):
-    """The test error and size of Operon's model, and the CPU time that it took."""
-    criterion = "bayesian_information_criterion" if noisy else "mean_squared_error"
-    model = TunedOperon(seconds, seed, model_selection_criterion=criterion)
-    model.fit(problem.inputs.T, problem.target)
+def duel(problem):
+    """Whether BPGPX recovers a problem's formula, and whether Operon does."""
     inputs, target = problem.unseen()
-    return relative_error(model.predict(inputs.T), target), model.size_, model.seconds_
-
-
-def duels(problems, seconds, noisy=False):
-    """For each seeded problem: our program, its error, and Operon's error and size."""
-    results = []
-    for problem, seed in problems:
-        error, size, used = operon(problem, seconds, seed, noisy)
-        settings = GuidedSettings(time=min(seconds, used))
-        program = finish(problem, settings, seed).best.program
-        results.append((program, program_error(program, *problem.unseen()), error, size))
-    return results
-
-
-def recovered(results):
-    return [sum(result[side] < EXACT for result in results) for side in (1, 2)]
-
-
-def peak_megabytes(seconds):
-    problem = sampled(FURTHER["Friedman"], 0, NOISE)
-    finish(problem, GuidedSettings(time=seconds), 0)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    model = TunedOperon(SECONDS, SEED, model_selection_criterion="mean_squared_error")
+    theirs = model.fit(problem.inputs.T, problem.target).predict(inputs.T)
+    settings = GuidedSettings(time=min(SECONDS, model.seconds_))
+    ours = naive.outputs(str(finish(problem, settings, SEED).best.program), inputs)
+    return [
+        np.sqrt(np.mean((each - target) ** 2)) < EXACT * target.std() for each in (ours, theirs)
+    ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?")
+    parser.add_argument("folder")
     parser.add_argument("--size", type=int, help="use only this many formulas of each set")
-    parser.add_argument("--seed", type=int, default=SEED)
     options = parser.parse_args()
-    seed = options.seed
-    part = slice(options.size)
-    peak_megabytes(0.5)  # compiles
-    with multiprocessing.get_context("forkserver").Pool(1) as fresh:
-        memory = fresh.apply(peak_megabytes, [1 if options.size else 5])
-
-    seeds = range(seed, seed + (1 if options.size else 4))
-    named = map(benchmarks.benchmark, list(benchmarks.FORMULAS)[part])
-    paper = [(replace(p, instructions=GUIDED_ARITHMETIC), s) for p in named for s in seeds]
-    results = duels(paper, 2)
-    missed = {"The paper's": [p.name for (p, _), r in zip(paper, results) if r[1] >= EXACT]}
-    rows = [["the paper's 17 formulas, 2 s", len(paper), *recovered(results)]]
-
-    if options.folder:
-        chosen = list(laws(options.folder, "feynman").items())[part]
-        problems = [(sampled(law, seed + i), seed + i) for i, (_, law) in enumerate(chosen)]
-        rows.append(["Feynman, 1 s", len(chosen), *recovered(duels(problems, 1))])
-        missed["Feynman at 5 s"] = []
-        stretched = 0
-        for (name, law), (problem, own) in zip(chosen, problems):
-            program = finish(problem, GuidedSettings(time=5), own).best.program
-            wide = draw(law, TEST_ROWS, np.random.default_rng([own, 1]), stretch=3)
-            if program_error(program, *problem.unseen()) >= EXACT:
-                missed["Feynman at 5 s"].append(name.removeprefix("feynman_"))
-            elif program_error(program, *wide) < EXACT:
-                stretched += 1
-        exact = len(chosen) - len(missed["Feynman at 5 s"])
-        rows.append(["Feynman, 5 s", len(chosen), exact, ""])
-        rows.append(["... and on ranges three times as wide", len(chosen), stretched, ""])
-
-    chosen = list(FURTHER.items())[part]
-    results = duels([(sampled(law, seed), seed) for _, law in chosen], 2)
-    missed["Further"] = [name for (name, _), result in zip(chosen, results) if result[1] >= EXACT]
-    rows.append(["further formulas, 2 s", len(chosen), *recovered(results)])
-
-    problems = [(sampled(law, seed, NOISE), seed) for _, law in chosen]
-    programs, errors, their_errors, their_sizes = zip(*duels(problems, 2, noisy=True))
-    right = sum(has_form(program, *p.unseen()) for program, (p, _) in zip(programs, problems))
-    noise = [
-        ["BPGPX", f"{right} of {len(chosen)}", float(median(errors)), median(map(len, programs))],
-        ["Operon", "", float(median(their_errors)), median(their_sizes)],
-    ]
+    paper = map(benchmarks.benchmark, benchmarks.problem_names("regression"))
+    sets = {
+        "the paper's": [replace(each, instructions=GUIDED_ARITHMETIC) for each in paper],
+        "Feynman": [sampled(*item) for item in laws(options.folder, "feynman").items()],
+        "further": [sampled(*item) for item in FURTHER.items()],
+    }
+    finish(sets["further"][0], GuidedSettings(effort=0.3), SEED)  # loads the kernels
+    rows = []
+    missed = []
+    for label, problems in sets.items():
+        results = {each.name: duel(each) for each in problems[: options.size]}
+        rows.append([label, len(results), *np.sum(list(results.values()), axis=0)])
+        names = [name for name, (ours, _) in results.items() if not ours]
+        missed.append(f"- {label}: {', '.join(names) or 'none'}")
     publish(
         "formulas",
-        "Recovering formulas",
+        "Formulas from exact values",
         f"A formula is recovered if the root mean square error on unseen points is under {EXACT} "
         "of the target's standard deviation, by the evaluator in tests/naive.py. The paper's "
-        f"problems have their own grids; the others have {ROWS} random rows. Seeds start at "
-        f"{seed:,}. Operon runs first, on one core, with Levenberg-Marquardt steps and the "
-        "settings in rivals.py; BPGPX then gets the stated time, or Operon's CPU time if that is "
-        "less. Both may fit constants and use `sqrt` and `square`, and BPGPX also `pow`.",
-        table(["recovered", "runs", "BPGPX", "Operon"], rows),
-        "Missed by BPGPX:\n\n"
-        + "\n".join(f"- {label}: {', '.join(names) or 'none'}" for label, names in missed.items()),
-        f"Peak memory of a fresh process in a search: {memory} MB.",
-        "## Under noise\n\n"
-        f"The further formulas, with Gaussian noise of {NOISE:.0%} of the standard deviation, 2 s. "
-        "A form is right if refitting its constants on clean rows recovers the formula. Errors are "
-        "against the clean formula. Operon's size is its `model_complexity`.",
-        table(["", "right form", "median error", "median nodes"], noise),
+        f"problems have their own grids; the others have {ROWS} random rows. The further formulas "
+        f"are model-written, in runs/formulas.py. The seed is {SEED:,}. Operon runs first, for "
+        f"{SECONDS} s on one core, with Levenberg-Marquardt steps and the settings in rivals.py; "
+        "BPGPX then gets that time, or Operon's CPU time if that is less. Both may fit constants "
+        "and use `sqrt` and `square`, and BPGPX also `pow`.",
+        table(["recovered", "formulas", "BPGPX", "Operon"], rows),
+        "Missed by BPGPX:\n\n" + "\n".join(missed),
     )
 
 

@@ -83,9 +83,21 @@ def factors(formula: Formula) -> Parts:
     return formula.parts if formula.token == TIMES else ((formula, 1.0),)
 
 
+def exponents(formula: Formula) -> dict[Formula, float]:
+    """The exponent of each base in a `formula`, whatever its scale."""
+    _, unscaled = without_scale(formula)
+    return dict(factors(unscaled))
+
+
 def terms(formula: Formula) -> Parts:
     """A `formula`'s terms and coefficients, without its offset."""
     return formula.parts if formula.token == PLUS else ((formula, 1.0),)
+
+
+def summands(formula: Formula) -> list[Formula]:
+    """A `formula`'s terms times their coefficients, and its offset if it has one."""
+    found = [total([term]) for term in terms(formula)]
+    return [*found, constant(formula.offset)] if formula.offset else found
 
 
 def total(parts: Parts, offset: float = 0.0) -> Formula:
@@ -108,7 +120,7 @@ def total(parts: Parts, offset: float = 0.0) -> Formula:
 def product(parts: Parts, scale: float = 1.0) -> Formula:
     """The product of a `scale` and some `parts`, each a formula and its exponent."""
     merged: dict[Formula, float] = {}
-    exponents = []
+    growths = []  # the arguments of exponentials
     for part, power in parts:
         coefficient, part = without_scale(part, divides=power < 0)
         if coefficient != 1:
@@ -121,12 +133,12 @@ def product(parts: Parts, scale: float = 1.0) -> Formula:
                 coefficient, base = without_scale(base, divides=True)
                 scale *= _power(coefficient, p * power)
             if base.token == EXP:
-                exponents.append((base.argument, p * power))
+                growths.append((base.argument, p * power))
             elif base.token == ABS and p * power % 2 != 1:
                 merged[base.argument] = merged.get(base.argument, 0.0) + p * power
             elif base != ONE:
                 merged[base] = merged.get(base, 0.0) + p * power
-    if exponents and not is_constant(exponent := total(exponents)):
+    if growths and not is_constant(exponent := total(growths)):
         merged[Formula(EXP, ((exponent, 1.0),))] = 1.0
     bases = sorted((base, float(p)) for base, p in merged.items() if p)
     if not bases:
@@ -275,6 +287,15 @@ def substituted(formula: Formula, values: Sequence[Formula]) -> Formula:
     if not arity_of(formula.token):
         return values[index_of(formula.token)]
     return rebuilt(formula, [(substituted(part, values), n) for part, n in formula.parts])
+
+
+def replaced(formula: Formula, old: Formula, new: Formula) -> Formula:
+    """A `formula` with `new` wherever `old` stands."""
+    if formula == old:
+        return new
+    if not formula.parts:
+        return formula
+    return rebuilt(formula, [(replaced(part, old, new), n) for part, n in formula.parts])
 
 
 def read(program: Program, node: int = -1, change: Callable[..., Formula] = constant) -> Formula:

@@ -21,7 +21,7 @@ from bpnumba.guided_regression.shapes import (
     some_shapes,
 )
 from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply, Terms, joined
-from bpnumba.instructions import CONSTANT, arity_of, index_of
+from bpnumba.instructions import CONSTANT, arithmetic, arity_of, index_of
 from bpnumba.kernels.linear import LEAST_SHARE, Regression, Selection, orthonormal
 from bpnumba.programs import Program
 
@@ -38,6 +38,10 @@ SITES = 6
 LEAF_HANDICAP = 0.7
 PRUNING_CHANCE = 0.35
 TRIALS = 4
+PLAIN_CHANCE = 0.7  # that a shape t multiplies a node as plain 1 + c t
+GROWN = 2  # of the best proposals, whose terms may gain factors
+FACTORS = 120  # to choose from
+MOST_FACTORS = 4
 OFFSET_CHANCE = 0.6  # that an added term comes with a constant
 EXPONENTIAL_CHANCE = 0.2
 EXPONENTIAL_VARIABLE_CHANCE = 0.5
@@ -148,14 +152,35 @@ class Planting:
             if scores[i] < math.inf
         ]
 
-    def planted(self, proposal: Proposal, terms: Terms) -> Formula:
-        """The parent with a `proposal` of the `terms`: v becomes v + c t, or about v (1 + c t)."""
+    def grown(self, proposal: Proposal, terms: Terms, factors: Terms) -> Iterator[Formula]:
+        """The parent with a `proposal` of some `terms`, if some `factors` make its term better.
+
+        They are multiplied in one at a time, which reaches terms that no pool is large enough for.
+        """
+        first = proposal
+        for _ in range(MOST_FACTORS):
+            products = factors.times(terms, proposal.term)
+            best = min(self.proposals(proposal.site, products, 1), default=proposal)
+            if not best.score < proposal.score:
+                break
+            proposal = best
+            terms = products
+        if proposal is not first:
+            yield self.planted(proposal, terms)
+
+    def planted(self, proposal: Proposal, terms: Terms, plain: bool = False) -> Formula:
+        """The parent with a `proposal` of the `terms`: v becomes v + c t, or v (1 + c t).
+
+        Unless it is to be `plain`, the factor may be another that starts so, such as exp(c t).
+        """
         chance = self.supply.chance
         term = terms.formula(proposal.term)
         c = proposal.coefficient
         mean = _mean(terms.columns[proposal.term], self.lever(proposal.site))
         if not proposal.site.scales:
             change = nf.total([(term, c)], -c * mean if chance(OFFSET_CHANCE) else 0.0)
+        elif plain:
+            change = nf.total([(term, c)], 1 - c * mean)
         elif term.token == nf.LOG and not chance(BARE_FACTOR_CHANCE):
             change = nf.product([(term.argument, c)], np.exp(-c * mean))
         elif c * mean > BARE_FACTOR_SHARE and chance(BARE_FACTOR_CHANCE):
@@ -184,7 +209,7 @@ class Planting:
         terms = shaped(self.supply, given, sources, chosen, centres)
         found = [each for site in sites for each in self.proposals(site, terms, len(chosen))]
         for proposal in sorted(found)[:trials]:
-            yield self.planted(proposal, terms)
+            yield self.planted(proposal, terms, self.supply.chance(PLAIN_CHANCE))
 
     def waves(self, arguments: list[Formula], sites: list[Site]) -> Iterator[Formula]:
         """The best of the strongest waves in some `arguments`, each at its one of the `sites`."""
@@ -255,6 +280,9 @@ def plant_terms(supply: Supply, parent: Program) -> Iterator[Formula]:
     for proposal in found[:TRIALS]:
         yield planting.planted(proposal, terms)
     plain = [proposal for proposal in found if proposal.term < len(pool.sizes)]
+    factors = supply.pool(leaves, planting.rows, arithmetic("* % sqrt"), FACTORS)
+    for proposal in plain[:GROWN]:
+        yield from planting.grown(proposal, pool, factors)
     if plain:
         chosen = some_shapes(supply, SHAPES // 2)
         yield from planting.shapes(pool.formula(plain[0].term), [plain[0].site], chosen, 2)
@@ -279,7 +307,7 @@ def every_shape(supply: Supply, argument: Formula) -> Iterator[Formula]:
 def relearn(supply: Supply, parent: Program) -> Iterator[Formula]:
     """A `parent` that forgets a variable or monomial, and gets a shape of it from the `supply`."""
     formula = nf.read(parent)
-    argument = nf.variable(supply.rng.choice(nf.variables(formula) or supply.varying))
+    argument = nf.variable(*supply.variables(1, formula))
     monomials = [part for part in supply.parts(formula, MOST_PARTS) if _is_monomial(part)]
     if monomials and supply.chance(MONOMIAL_CHANCE):
         argument = nf.product([(monomials[0], supply.rng.choice([-1.0, 1.0]))])

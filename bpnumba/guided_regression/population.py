@@ -16,7 +16,7 @@ from bpnumba.guided_regression.normal_form import Formula
 from bpnumba.guided_regression.simplifying import constrained, pruned, shortest, snapped
 from bpnumba.guided_regression.writing import Writer
 from bpnumba.programs import Program
-from bpnumba.progress import Front
+from bpnumba.progress import Candidate, Front
 
 LONGEST_LINE = 255  # nodes
 # In nats, how much worse than a smaller program one may be, and still be kept as a parent.
@@ -129,10 +129,19 @@ class Population:
         if not entry.error < bar - LEAST_GAIN:
             return None
         self.parents.add(entry)
+        self._keep(entry)
+        return entry
+
+    def adopt(self, found: Candidate) -> None:
+        """Keep what another worker has `found` among the best, but out of this epoch's parents."""
+        if found.cost < self.best.bar(found.size):
+            noise = self._noise(found.program)
+            self._keep(Entry(found.program, noise, found.cost, polished=True))
+
+    def _keep(self, entry: Entry) -> None:
         self.best.add(entry)
         if entry.error < self.leader.error:
             self.leader = entry
-        return entry
 
     def _fitted(self, program: Program, loose: bool, fresh: bool) -> tuple[Program, Noise] | None:
         """A program with its constants and its noise, unless it cannot beat its rival."""
@@ -221,8 +230,8 @@ class Population:
             entry.polished = True
             for simplify in (self._constrained, self._pruned, self._rewritten):
                 found = [self._admit(formula, loose=False) for formula in simplify(entry)]
-                if any(found):
-                    entry = min([entry, *filter(None, found)], key=lambda each: each.error)
+                entry = min([entry, *filter(None, found)], key=lambda each: each.error)
+                if not entry.polished:
                     break
 
     def _constrained(self, entry: Entry) -> Iterable[Formula]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from bpnumba.guided_regression import normal_form as nf
 from bpnumba.guided_regression import work
 from bpnumba.guided_regression.constants import Rows
 from bpnumba.guided_regression.normal_form import Formula
+from bpnumba.guided_regression.relations import relations
 from bpnumba.guided_regression.shapes import (
     Shape,
     landmarks,
@@ -20,13 +22,18 @@ from bpnumba.guided_regression.shapes import (
     some_shapes,
 )
 from bpnumba.guided_regression.sparse import Learner, nearly
-from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply, Terms, joined
+from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply, Terms, bare, joined
 from bpnumba.instructions import Instruction, arithmetic
 from bpnumba.kernels.linear import Regression
 from bpnumba.programs import Program
 
 EXACT_ROWS = 64
 NOISY_ROWS = (100, 200, 400)
+RELATION_ROWS = 128
+RELATION_TERMS = (500, 8000)
+MONOMIAL_SETS = ("*", "* square", "* % square", "* % square")
+RELATION_TRIES = 2
+CALL_CHANCE = 0.6  # that a parent's call is a factor of the monomials
 SHAPE_ROWS = 200
 SHAPE_DRAWS = 150
 PEAK_SHARE = 0.2  # of the rows
@@ -53,6 +60,7 @@ SHAPES_PER_TERM = 4
 AROUND_TERMS = 4  # that `_around` makes of each
 BESIDE_ONE_CHANCE = 0.1
 TWO_CHANCE = 0.2  # that 2 is a leaf
+RESIDUAL_CHANCE = 0.12  # that a hole is a new term beside the whole formula
 WHOLE_CHANCE = 0.3  # that a hole is the whole formula
 DEEP_CHANCE = 0.55  # that a hole inside it goes no deeper
 # A pool's leaves.
@@ -86,11 +94,11 @@ def opening(supply: Supply, instructions: Sequence[Instruction], exact: bool) ->
 
     They may aim to be `exact`.
     """
-    rows = supply.sample(EXACT_ROWS if exact else FACTOR_ROWS)
+    rows = supply.sample(RELATION_ROWS if exact else FACTOR_ROWS)
     used = supply.variables(MAX_VARIABLES)
     count = OPENING_TERMS if exact else int(supply.log_uniform(NOISY_OPENING_TERMS))
     terms = supply.pool([nf.variable(i) for i in used], rows, instructions, count)
-    return Learner(supply, terms, rows, used, exact, greedy=True).models(instructions)
+    return Learner(supply, terms, rows, used, exact, greedy=True).models()
 
 
 def remodel(supply: Supply, parent: Program, exact: bool) -> Iterator[Formula]:
@@ -111,7 +119,6 @@ def remodel(supply: Supply, parent: Program, exact: bool) -> Iterator[Formula]:
     elif exact and supply.chance(BESIDE_ONE_CHANCE):
         instructions = _monomial(supply)
         terms = _around(supply, supply.pool(leaves, rows, instructions, count // AROUND_TERMS))
-        instructions = list(supply.writer.instructions)
     else:
         if supply.chance(TWO_CHANCE):
             leaves.append(nf.constant(2))
@@ -120,9 +127,25 @@ def remodel(supply: Supply, parent: Program, exact: bool) -> Iterator[Formula]:
         gaps = np.abs((terms.columns - rows.target) * rows.weights).sum(axis=1)
         yield hole.fill(terms.formula(int(np.argmin(gaps))))
     greedy = not exact or supply.chance(GREEDY_CHANCE)
-    yield from map(
-        hole.fill, Learner(supply, terms, rows, used, exact, greedy).models(instructions)
-    )
+    yield from map(hole.fill, Learner(supply, terms, rows, used, exact, greedy).models())
+
+
+def relate(supply: Supply, parent: Program) -> Iterator[Formula]:
+    """An exact ratio or root for a hole in a `parent`, over monomials that a `supply` draws.
+
+    Their factors are the hole's variables, and some of the functions that the parent applies.
+    """
+    formula = nf.read(parent)
+    hole = _hole(supply, Hole(formula, supply.sample(RELATION_ROWS)))
+    parts = (part for part in nf.subformulas(hole.old) if part.parts)
+    calls = dict.fromkeys(bare(part) for part in parts if part.token not in (nf.PLUS, nf.TIMES))
+    leaves = [part for part in calls if supply.chance(CALL_CHANCE)]
+    covered = [i for part in leaves if supply.chance(COVERING_CHANCE) for i in nf.variables(part)]
+    used = {*supply.variables(MAX_VARIABLES)} - {*hole.settled} | {*nf.variables(hole.old)}
+    leaves += [nf.variable(i) for i in supply.rng.permutation(sorted(used - {*covered}))]
+    instructions = arithmetic(supply.rng.choice(MONOMIAL_SETS))
+    terms = supply.pool(leaves, hole.wanted, instructions, int(supply.log_uniform(RELATION_TERMS)))
+    return map(hole.fill, relations(supply, terms, hole.wanted, RELATION_TRIES))
 
 
 def superpose(supply: Supply, parent: Program) -> Iterator[Formula]:
@@ -215,7 +238,11 @@ def _around(supply: Supply, pool: Terms) -> Terms:
 
 
 def _hole(supply: Supply, hole: Hole) -> Hole:
-    """Go down through a random number of sums and products."""
+    """Go down through a random number of sums and products, or else take the residual."""
+    if supply.chance(RESIDUAL_CHANCE):
+        inputs, wanted, weights = hole.wanted
+        rows = Rows(inputs, wanted - supply.values(hole.old, inputs), weights)
+        return Hole(nf.ONE, rows, partial(nf.call, nf.PLUS, hole.old))
     kind = None
     while hole.old.token in {nf.PLUS, nf.TIMES} - {kind} and hole.old.parts:
         if len(hole.old.parts) > 1 and supply.chance(DEEP_CHANCE if hole.settled else WHOLE_CHANCE):

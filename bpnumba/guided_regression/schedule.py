@@ -22,10 +22,12 @@ from bpnumba.guided_regression.remodelling import (
     opening,
     plain_superpositions,
     refactor,
+    relate,
     remodel,
     superpose,
 )
 from bpnumba.guided_regression.residuals import Neighbours
+from bpnumba.guided_regression.series import close_series, series_in
 from bpnumba.guided_regression.sparse import straight_lines
 from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply
 from bpnumba.instructions import arithmetic
@@ -71,7 +73,8 @@ class Move(NamedTuple):
 
 
 MOVES = {
-    "exact models": Move(partial(remodel, exact=True), True, Shares(0.555, 0.05, 0.08)),
+    "exact models": Move(partial(remodel, exact=True), True, Shares(0.35, 0.04, 0.06)),
+    "relations": Move(relate, True, Shares(0.2, 0.01, 0.02)),
     "greedy models": Move(partial(remodel, exact=False), True, Shares(0.10, 0.18, 0.29)),
     "round products": Move(refactor, True, Shares(0.08, 0.07, 0.18)),
     "exponents": Move(refit_exponents, True, Shares(0.015, 0.02, 0.03)),
@@ -79,6 +82,7 @@ MOVES = {
     "terms": Move(plant_terms, False, Shares(0.10, 0.41, 0.18)),
     "shapes": Move(plant_shapes, False, Shares(0.04, 0.15, 0.10)),
     "relearning": Move(relearn, False, Shares(0.08, 0.05, 0.05)),
+    "series": Move(close_series, True, Shares(0.06, 0.02, 0.06)),
     "waves": Move(plant_waves, False, Shares(0.01, 0.03, 0.02)),
 }
 
@@ -100,6 +104,7 @@ class Schedule:
         self.budget = population.budget
         self.line = population.constant  # the best straight line
         self.owed = dict.fromkeys(MOVES, 0.0)  # the work that each move is short of its share
+        self._closed: set[Entry] = set()  # whose series have been tried
         self._neighbours = cache(self._find_neighbours)
         self._state = cache(self._diagnose)
 
@@ -150,7 +155,7 @@ class Schedule:
         while (start := budget.work) < begin + length:
             self._deepen((start - begin) / length)
             name = max(self.owed, key=self.owed.__getitem__)
-            parent = self._parent()
+            parent = self._unclosed() if name == "series" else self._parent()
             if self.supply.chance(POLISH_CHANCE):
                 population.polish(parent)
             yield from self._pursuit(name, parent, parent)
@@ -207,6 +212,16 @@ class Schedule:
         parent = min(entries, key=lambda e: e.error + price * (e.size + e.visits))
         parent.visits += 1
         return parent
+
+    def _unclosed(self) -> Entry:
+        """An exact leader or the least of the best whose series is untried, or else any parent."""
+        population = self.population
+        first = [population.leader] if population.leader.exact else []
+        for entry in [*first, *population.best]:
+            if entry not in self._closed and series_in(nf.read(entry.program)):
+                self._closed.add(entry)
+                return entry
+        return self._parent()
 
     def _diagnose(self, leader: Entry) -> str:
         """The field of `Shares` that applies under a leader."""

@@ -123,6 +123,8 @@ class Run:
             for formula in formulas:
                 population.offer(formula, fresh)
                 yield
+            for candidate in self.budget.news():
+                population.adopt(candidate)
             if population.leader is not leader:
                 leader = population.leader
                 found = self.budget.work

@@ -34,6 +34,7 @@ TIE_WEIGHT = 10.0
 NODE_SQUARES = 25.0  # the most that a node is worth trying to save, in the variances of one row
 CONSTRAINTS = 2  # that are tried at a time
 RIDGE = 1e-12
+CANCELLED = 1e-7  # of a coefficient
 LARGEST_DENOMINATOR = 100
 SHORT_DIGITS = 7
 SHORT_TOLERANCE = 1e-4  # of that for a fraction
@@ -46,6 +47,7 @@ def rewritings(formula: Formula) -> Iterator[Formula]:
     """Formulas that are equal to `formula`, and one step of algebra away."""
     if formula.token == nf.PLUS:
         yield from _factored(formula)
+        yield from _squares_completed(formula)
     if formula.token in (nf.MIN, nf.MAX):
         yield from _shifted(formula)
     for i, (part, number) in enumerate(formula.parts):
@@ -77,6 +79,32 @@ def _factored(formula: Formula) -> Iterator[Formula]:
         inside = product((term.argument, c / first) for term, c in logs)
         rest = [part for part in parts if part not in logs]
         yield rebuilt(formula, [*rest, (call(nf.LOG, inside), first)])
+
+
+def _squares_completed(formula: Formula) -> Iterator[Formula]:
+    """A sum with a u^2 + b u written as a (u + b/2a)^2 - b^2/4a, where other terms then cancel."""
+    terms = [(nf.exponents(term), term) for term in nf.summands(formula)]
+    for powers, square in terms:
+        for base, power in powers.items():
+            linear = [term for has, term in terms if has.get(base) == power / 2]
+            if power % 2 or not linear:
+                continue
+            root = product([(base, power / 2)])
+            shifts = [product([(term, 1.0), (square, -1.0), (root, 1.0)], 0.5) for term in linear]
+            scale = product([(square, 1.0), (root, -2.0)])
+            rest = total((term, 1.0) for _, term in terms if term not in (square, *linear))
+            excess = [product([(scale, 1), (a, 1), (b, 1)]) for a in shifts for b in shifts]
+            left = _difference(rest, total((term, 1.0) for term in excess))
+            if len(nf.summands(left)) < len(nf.summands(rest)) or left == nf.constant(0):
+                inside = total((each, 1.0) for each in [root, *shifts])
+                yield call(nf.PLUS, product([(scale, 1.0), (inside, 2.0)]), left)
+
+
+def _difference(first: Formula, second: Formula) -> Formula:
+    """One sum less another, without the terms that only rounding keeps from cancelling."""
+    sizes = {unit: abs(c) for c, unit in map(nf.without_scale, nf.summands(first))}
+    terms = map(nf.without_scale, nf.summands(call(nf.MINUS, first, second)))
+    return total((unit, c) for c, unit in terms if abs(c) > CANCELLED * sizes.get(unit, 0.0))
 
 
 def _rescaled(factor: Formula, power: float, others: nf.Parts) -> Iterator[Formula]:

@@ -1,6 +1,6 @@
 """Sparse linear models over a pool of terms, of a target and of simple functions of it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
@@ -10,8 +10,8 @@ from bpnumba.guided_regression import normal_form as nf
 from bpnumba.guided_regression import work
 from bpnumba.guided_regression.constants import Rows
 from bpnumba.guided_regression.normal_form import Formula
+from bpnumba.guided_regression.relations import relations
 from bpnumba.guided_regression.terms import Supply, Terms, joined
-from bpnumba.instructions import Instruction
 from bpnumba.kernels.linear import Fit, Regression
 
 PRICES = (0.008, 0.1)  # of a node, as a share of the error
@@ -25,7 +25,9 @@ NEGLIGIBLE = 1e-10  # of the target's median size
 NEAR_ROUND = 0.12
 MOST_EXPONENTS = 6000  # terms that may stand inside an exponential
 # How often each kind of model is learned, where none can be exact.
-GREEDY_CHANCES = {"sums": 0.9, "products": 0.6, "roots": 0.4, "ratios": 0.4}
+SUM_CHANCE = 0.9
+PRODUCT_CHANCE = 0.6
+POWER_CHANCES = {2.0: 0.35, -1.0: 0.35, -2.0: 0.15}
 EXCHANGES = 7
 TERM_NODES = 4  # that a term is taken to have, when it may be dropped
 MOST_SHORT_TERMS = 2  # of the shorter of the two greedy models
@@ -97,18 +99,21 @@ class Learner:
         # Weights that undo a transformation suit noise; even ones tell more of an exact formula.
         self.even = (exact or supply.rough) and supply.chance(EVEN_CHANCE)
 
-    def models(self, instructions: Sequence[Instruction]) -> Iterator[Formula]:
-        """Models of each kind, for a pool that was made of these `instructions`."""
-        tokens = self.supply.writer.tokens
-        kinds = ["sums"]
-        if self.nonzero.sum() >= FEWEST_ROWS:
-            needs = {"products": nf.TIMES, "roots": nf.SQRT}
-            if not any(each.token in (nf.PLUS, nf.MINUS) for each in instructions):
-                needs["ratios"] = nf.DIVIDE
-            kinds += [kind for kind, token in needs.items() if token in tokens]
-        for kind in kinds:
-            if self.exact or self.supply.chance(GREEDY_CHANCES[kind]):
-                yield from getattr(self, kind)()
+    def models(self) -> Iterator[Formula]:
+        """Models of each kind."""
+        supply = self.supply
+        tokens = supply.writer.tokens
+        if self.exact or supply.chance(SUM_CHANCE):
+            yield from self.sums()
+        if self.nonzero.sum() < FEWEST_ROWS:
+            return
+        if nf.TIMES in tokens and (self.exact or supply.chance(PRODUCT_CHANCE)):
+            yield from self.products()
+        if self.exact:
+            yield from relations(supply, self.terms, Rows(self.inputs, self.y, self.weights), 1)
+        for power, chance in POWER_CHANCES.items():
+            if self.greedy and supply.chance(chance):
+                yield from self.powers(power)
 
     def sums(self) -> Iterator[Formula]:
         """y as a sum."""
@@ -181,28 +186,16 @@ class Learner:
         counts = np.cumsum(self._log_weights()[order])
         return nf.total([(formula, ratios[order[np.argmax(counts >= counts[-1] / 2)]])])
 
-    def roots(self) -> Iterator[Formula]:
-        """The square of y as a sum."""
+    def powers(self, power: float) -> Iterator[Formula]:
+        """This `power` of y as a sum."""
         sign = 1.0 if self.y.sum() >= 0 else -1.0
-        sizes = np.abs(self.y)
-        if (sign * self.y >= 0).all():
-            weights = self._weighted(1 / np.maximum(sizes, np.median(sizes) / MOST_ROOT_WEIGHT))
-            for fit in self._fits(self.terms, sizes**2, weights):
-                yield nf.product([(self._sum(fit.slopes, fit.offset), 0.5)], sign)
-
-    def ratios(self) -> Iterator[Formula]:
-        """y = P - y Q gives y = P / (1 + Q). A pool with sums would offer Q = -1 every time."""
-        columns = self.terms.columns
-        count = len(columns)
-        varies = columns[:, :1] != columns[:, -1:]
-        terms = joined(
-            self.terms, self.terms._replace(columns=np.where(varies, columns * -self.y, 0))
-        )
-        self.supply.budget.spend(work.LOGARITHM * terms.columns.size)
-        for fit in self._fits(terms, self.y, self.weights):
-            above = self._sum({i: c for i, c in fit.slopes.items() if i < count}, fit.offset)
-            below = self._sum({i - count: c for i, c in fit.slopes.items() if i >= count}, 1.0)
-            yield nf.call(nf.DIVIDE, above, below)
+        if power % 2 == 0 and (sign * self.y < 0).any():
+            return
+        sizes = np.abs(self.safe)
+        slopes = np.maximum(sizes, np.median(sizes) / MOST_ROOT_WEIGHT) ** (1 - power)
+        weights = self._weighted(slopes) * (self._log_weights() > 0)
+        for fit in self._fits(self.terms, (sign * self.safe) ** power, weights):
+            yield nf.product([(self._sum(fit.slopes, fit.offset), 1 / power)], sign)
 
     def _sum(self, slopes: dict[int, float], offset: float) -> Formula:
         return nf.total([(self.terms.formula(i), c) for i, c in slopes.items()], offset)

@@ -70,6 +70,14 @@ class Terms(NamedTuple):
             lambda i: Formula(nf.LOG, ((self.formula(i), 1.0),)),
         )
 
+    def times(self, other: Terms, term: int) -> Terms:
+        """Each term times one `term` of some `other` terms, to which it adds only a node."""
+        return Terms(
+            self.columns * other.columns[term],
+            np.full(len(self.sizes), other.sizes[term] + 1),
+            lambda i: nf.call(nf.TIMES, self.formula(i), other.formula(term)),
+        )
+
     def inside(self, function: Program) -> Terms:
         """A `function` of one variable, of each term."""
         flat = outputs(function, self.columns.reshape(1, -1), exact=False)
@@ -161,7 +169,7 @@ class Supply:
     def parts(self, formula: Formula, count: int) -> list[Formula]:
         """Up to `count` small parts of a `formula`, as they stand or without their constants."""
         parts = [part for part in nf.subformulas(formula) if part.parts]
-        parts = [_bare(part) if self.chance(BARE_CHANCE) else part for part in parts]
+        parts = [bare(part) if self.chance(BARE_CHANCE) else part for part in parts]
         parts = [p for p in parts if p.parts and len(list(nf.subformulas(p))) <= LARGEST_PART]
         self.budget.spend(work.PART * len(parts))
         return [parts[i] for i in self.rng.permutation(len(parts))[:count]]
@@ -176,11 +184,17 @@ class Supply:
         return Terms(pool.columns, pool.sizes, lambda i: nf.read(pool.program(i)))
 
 
-def _bare(formula: Formula) -> Formula:
-    """A sum or a product with only the signs of its coefficients or exponents."""
+def bare(formula: Formula) -> Formula:
+    """A `formula`, or a call's arguments, with only the signs of coefficients or exponents."""
+    if not formula.parts:
+        return formula
+    if formula.token not in (nf.PLUS, nf.TIMES):
+        arguments = [(bare(part), 1.0) for part, _ in formula.parts]
+        _, unscaled = nf.without_scale(nf.rebuilt(formula, arguments))
+        return unscaled
     signs = [(part, math.copysign(1, number)) for part, number in formula.parts]
     variables = [(part, sign) for part, sign in signs if not part.parts]
-    if len(variables) > 1 and formula.token in (nf.PLUS, nf.TIMES):
+    if len(variables) > 1:
         signs = variables
     return nf.rebuilt(formula._replace(offset=0.0), signs)
 

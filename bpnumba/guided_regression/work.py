@@ -63,6 +63,12 @@ def sweep(shape: tuple[int, ...], basis: int = 0) -> int:
     return 50_000 + 8 * terms + terms * rows * (basis + 4) // 22
 
 
+def relation(shape: tuple[int, ...], basis: int) -> int:
+    """Seeking a relation among columns of this `shape`, beside so many vectors of a `basis`."""
+    _, rows = shape
+    return 2 * STEP + 3 * sweep(shape) + basis**2 * rows // 2
+
+
 def periodogram(rows: int) -> int:
     """Finding and fitting a wave on so many `rows`."""
     return 2 * STEP + 400 * rows

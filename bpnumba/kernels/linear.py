@@ -23,6 +23,10 @@ NEIGHBOURS = 1e-7
 PARALLEL = 1e-6
 APART = 1e-3
 MOST_PAIRS = 2
+# Shares of a column's square: left outside a span that holds it, and along the telling direction.
+INSIDE = 1e-14
+ROUNDING = 1e-26
+TELLING = 1e-18
 
 
 class Projection(NamedTuple):
@@ -270,25 +274,33 @@ class Regression(NamedTuple):
             return []
         if not basis[-4].any():
             return [terms]
-        squares, (along, a, b, c) = project(self.columns, self.weights, basis[-4:])
-        rest = a * a + b * b + c * c
-        outside = rest > 1e-14 * along**2 + 1e-26 * squares
-        single = np.flatnonzero(~outside & (along**2 > 1e-18 * squares))
-        if len(single):
-            return [[*terms, int(single[np.argmin(self.sizes[single])])]]
-        order = np.flatnonzero(outside)
-        ratios = (a / c)[order]
-        ranks = np.argsort(ratios)
-        order = order[ranks]
-        ratios = ratios[ranks]
-        close = np.flatnonzero(np.diff(ratios) < NEIGHBOURS * np.abs(ratios[1:]))
-        i = order[close]
-        j = order[close + 1]
+        projection = project(self.columns, self.weights, basis[-4:])
+        return [[*terms, *more] for more in completions(*projection, self.sizes)]
 
-        def gap(values: np.ndarray) -> np.ndarray:
-            return np.abs(values[i] * c[j] / (values[j] * c[i]) - 1)
 
-        # Columns that are parallel with the target left in say nothing about it.
-        pairs = np.column_stack([i, j])[(gap(b) < PARALLEL) & (gap(along) > APART)]
-        smallest = np.argsort(self.sizes[pairs].sum(axis=1), kind="stable")[:MOST_PAIRS]
-        return [[*terms, *pair] for pair in pairs[smallest].tolist()]
+def completions(squares: np.ndarray, products: np.ndarray, sizes: np.ndarray) -> list[list[int]]:
+    """The column of least size that lies in some span, or else the pairs that add up to one there.
+
+    `squares` and `products` are of a projection on four directions. The last three are orthogonal
+    to the span. The first is orthogonal only to the part of it in which a find would say nothing.
+    """
+    along, a, b, c = products
+    rest = a * a + b * b + c * c
+    outside = rest > INSIDE * along**2 + ROUNDING * squares
+    single = np.flatnonzero(~outside & (along**2 > TELLING * squares))
+    if len(single):
+        return [[int(single[np.argmin(sizes[single])])]]
+    order = np.flatnonzero(outside)
+    ratios = (a / c)[order]
+    ranks = np.argsort(ratios)
+    order = order[ranks]
+    ratios = ratios[ranks]
+    close = np.flatnonzero(np.diff(ratios) < NEIGHBOURS * np.abs(ratios[1:]))
+    i = order[close]
+    j = order[close + 1]
+
+    def gap(values: np.ndarray) -> np.ndarray:
+        return np.abs(values[i] * c[j] / (values[j] * c[i]) - 1)
+
+    pairs = np.column_stack([i, j])[(gap(b) < PARALLEL) & (gap(along) > APART)]
+    return pairs[np.argsort(sizes[pairs].sum(axis=1), kind="stable")[:MOST_PAIRS]].tolist()

@@ -235,6 +235,7 @@ def test_a_writer_keeps_to_its_instructions(text):
         ("x0 neg sin neg", "sin(x0)"),
         ("x0 x1 - neg x2 *", "(x1 - x0)*x2"),
         ("x0 1 x1 x0 % + *", "x0 + x1"),
+        ("x0 square 2 x0 * x1 * - x1 square +", "(x0 - x1)^2"),
     ],
 )
 def test_formulas_come_out_as_a_person_writes_them(text, plain):
