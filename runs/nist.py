@@ -128,20 +128,18 @@ def digits(fit: Inference, reference: Reference) -> np.ndarray:
 
 
 def reference_row(reference: Reference, seeds: range) -> list:
-    """The worst of several seeds by least squares, and what the default noise makes of the set."""
+    """The worst of several seeds, with the default noise."""
     form = reference.form
     budgets = [Budget(effort=EFFORT) for _ in seeds]
-    plain = [fit_form(form, reference.problem, "absolute", *run) for run in zip(budgets, seeds)]
-    least = np.min([digits(fit, reference) for fit in plain], axis=0)
-    default = fit_form(form, reference.problem, "auto", Budget(effort=EFFORT), seeds[0])
+    fits = [fit_form(form, reference.problem, "auto", *run) for run in zip(budgets, seeds)]
+    least = np.min([digits(fit, reference) for fit in fits], axis=0)
     return [
         reference.name,
         reference.problem.tests,
         len(form.constants),
         *(f"{each:.1f}" for each in least),
         median(budget.work for budget in budgets) / WORK_PER_SECOND,
-        default.noise,
-        f"{digits(default, reference).min():.1f}",
+        fits[0].noise,
     ]
 
 
@@ -230,13 +228,14 @@ def main() -> None:
         "## NIST's nonlinear regression sets",
         "The form is read from the set's own file, and its starting values are not. Digits are "
         "those that agree with NIST's certified values, for the worst constant and the worst seed, "
-        'with `noise="absolute"`. Work is the median, in seconds\' worth. The last two columns are '
-        "for the default noise and the first seed, and count both constants and standard errors. "
-        "NIST certifies plain least squares, so they differ where another noise is evident.",
+        "with the default settings. Work is the median, in seconds' worth. NIST certifies plain "
+        "least squares, which the default leaves only [where it would "
+        "mislead](../docs/measurements.md#noise-and-outliers). That rule was written with these "
+        "sets in view.",
         table(
             [
                 *["set", "rows", "constants", "digits of constants", "digits of standard errors"],
-                *["work", "default noise", "digits by default"],
+                *["work", "noise"],
             ],
             certified,
         ),

@@ -134,6 +134,22 @@ def test_proportional_noise_and_a_slipped_decimal_point():
     assert found.noise.startswith("proportional")
 
 
+def test_least_squares_stands_where_a_likelier_noise_changes_little():
+    x = np.linspace(1, 6, 400)
+    y = (2 * x + 1) * (1 + scatter(400, 0.02))
+    found = fit("a*x + b", x, y)
+    assert values(found) == pytest.approx(np.polyfit(x, y, 1))
+    assert "likelier: proportional" in found.noise
+    assert found.nll < fit("a*x + b", x, y, "absolute").nll - 10
+
+
+def test_least_squares_gives_way_to_small_outliers_that_shift_a_constant():
+    x = np.linspace(1, 6, 2000)
+    y = 2 * x + scatter(2000, 0.1)
+    y[::30] += 0.8
+    assert len(fit("a*x", x, y).outliers) > 60
+
+
 def test_rows_without_weight_do_not_count():
     x = np.arange(1.0, 31)
     y = 2 * x + scatter(30, 0.01)

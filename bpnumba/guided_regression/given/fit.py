@@ -10,6 +10,7 @@ from scipy.optimize import least_squares
 
 from bpnumba.budget import Budget
 from bpnumba.errors import InputError
+from bpnumba.guided_regression.constants import Rows, differentiate, jacobian
 from bpnumba.guided_regression.given.conventions import Conventions
 from bpnumba.guided_regression.given.domain import refuse_poles, refuse_undefined, with_limits
 from bpnumba.guided_regression.given.exploring import Leader, explore, extreme_rows
@@ -28,6 +29,10 @@ REWEIGHTINGS = 8
 SAME_WEIGHTS = 1e-4
 # In nats. Least squares is the custom for a known form, so other noise needs odds of 200 to 1.
 CLEAR_EVIDENCE = math.log(200)
+# Even then least squares stands while it does not mislead, which is within these limits.
+MOST_WASTE = 2.0  # its typical error, against that under the likelier noise
+MOST_SHIFT = 3.0  # of a constant under that noise, in standard errors
+MOST_OVERCONFIDENCE = 1.5  # a constant's true standard error, against the one that it quotes
 NATS_PER_NODE = 2.5  # for choosing one of about a dozen symbols
 
 
@@ -37,6 +42,7 @@ class Result(NamedTuple):
     constants: np.ndarray
     noise: str
     model: Noise
+    likelier: Noise | None = None  # a model that would change little
 
 
 @np.errstate(all="ignore")  # most starts overflow somewhere
@@ -61,6 +67,9 @@ def fit_form(form: Form, problem: Problem, noise: str, budget: Budget, seed: int
     program = limited.filled(result.constants)
     inference = infer_named(program, limited.parameters, form.constants, rows, result.noise)
     inference = inference._replace(outliers=counted[inference.outliers])
+    if likelier := result.likelier:  # a free search would otherwise win by its noise alone
+        note = f"{inference.noise}, for least squares (likelier: {likelier.description})"
+        inference = inference._replace(noise=note, nll=likelier.nll)
     if form.logarithm is None:
         return inference
     return _exponentiated(inference, form.logarithm, problem.take(counted))
@@ -106,7 +115,7 @@ def _exponentiated(inference: Inference, base: float, problem: Problem) -> Infer
 def _fit(
     form: Form, problem: Problem, noise: str, budget: Budget, rng: np.random.Generator
 ) -> Result:
-    """The best fit: by plain least squares, unless the noise is clearly of another kind."""
+    """The best fit: by plain least squares, unless another noise is evident and matters."""
     settings = ["absolute", "auto"] if noise == "auto" else [noise]
     explored = problem
     if problem.tests > EXPLORED_ROWS:
@@ -129,7 +138,28 @@ def _fit(
     # Few rows can be fitted too well by chance once one is set aside, so only spare rows count.
     rows = problem.tests - len(modelled.model.outliers)
     evidence = (plain.model.nll - modelled.model.nll) * (rows - len(form.constants)) / rows
-    return modelled if evidence > CLEAR_EVIDENCE else plain
+    if not evidence > CLEAR_EVIDENCE:
+        return plain
+    if problem.weights is None and _is_harmless(plain, modelled, form, problem):
+        return plain._replace(likelier=modelled.model)
+    return modelled
+
+
+def _is_harmless(plain: Result, modelled: Result, form: Form, problem: Problem) -> bool:
+    """Whether the plain constants and their errors can be quoted, if the modelled noise is true."""
+    rows = Rows(problem.inputs, problem.target, np.ones(problem.tests))
+    slopes = jacobian(differentiate(form.filled(plain.constants), rows), form.parameters)
+    peaks = np.abs(slopes).max(axis=1, keepdims=True)
+    if not np.isfinite(slopes / peaks).all():
+        return False
+    influences = np.linalg.pinv((slopes / peaks).T) / peaks  # of each row on each constant
+    quoted = np.linalg.norm(influences * plain.model.sigma, axis=1)
+    true = np.linalg.norm(influences * modelled.model.sigma, axis=1)
+    return bool(
+        plain.model.typical_error < MOST_WASTE * modelled.model.typical_error
+        and (np.abs(plain.constants - modelled.constants) < MOST_SHIFT * quoted).all()
+        and (true < MOST_OVERCONFIDENCE * quoted).all()
+    )
 
 
 def _finished(leader: Leader, problem: Problem) -> Result:
