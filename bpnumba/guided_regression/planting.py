@@ -246,7 +246,7 @@ class Planting:
         others += [nf.call(token, first, second) for token in (nf.TIMES, nf.DIVIDE, nf.MINUS)]
         others = [each for each in others if each.parts]
         sources = [variables if supply.chance(VARIABLE_CHANCE) else others for _ in range(count)]
-        return list(dict.fromkeys(each[supply.rng.integers(len(each))] for each in sources))
+        return list(dict.fromkeys(map(supply.pick, sources)))
 
 
 def _mean(values: np.ndarray, lever: np.ndarray) -> float:
@@ -256,7 +256,7 @@ def _mean(values: np.ndarray, lever: np.ndarray) -> float:
 def plant_terms(supply: Supply, parent: Program) -> Iterator[Formula]:
     """A `parent` with the best terms of a pool from the `supply`, and shapes of the very best."""
     rng = supply.rng
-    planting = Planting(supply, parent, int(rng.choice(ROWS)), supply.chance(PRUNING_CHANCE))
+    planting = Planting(supply, parent, supply.pick(ROWS), supply.chance(PRUNING_CHANCE))
     formula = planting.formula
     used = supply.variables(int(rng.integers(FEWEST_VARIABLES, MAX_VARIABLES)), formula)
     used += [
@@ -310,9 +310,9 @@ def relearn(supply: Supply, parent: Program) -> Iterator[Formula]:
     argument = nf.variable(*supply.variables(1, formula))
     monomials = [part for part in supply.parts(formula, MOST_PARTS) if _is_monomial(part)]
     if monomials and supply.chance(MONOMIAL_CHANCE):
-        argument = nf.product([(monomials[0], supply.rng.choice([-1.0, 1.0]))])
+        argument = nf.product([(monomials[0], supply.pick([-1.0, 1.0]))])
     # One variable of the argument takes the values that hold the argument constant.
-    pivot, power = list(nf.factors(argument))[supply.rng.integers(len(nf.variables(argument)))]
+    pivot, power = supply.pick(list(nf.factors(argument)))
     usual = supply.rng.choice(supply.values(argument, supply.rows.inputs))
     values = [nf.variable(i) for i in range(len(supply.rows.inputs))]
     values[index_of(pivot.token)] = nf.product([(pivot, 1.0), (argument, -power)], usual**power)

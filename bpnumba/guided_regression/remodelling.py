@@ -104,7 +104,7 @@ def opening(supply: Supply, instructions: Sequence[Instruction], exact: bool) ->
 def remodel(supply: Supply, parent: Program, exact: bool) -> Iterator[Formula]:
     """Models for a random hole in a `parent`, from a `supply`. They may aim to be `exact`."""
     formula = nf.read(parent)
-    rows = supply.sample(EXACT_ROWS if exact else int(supply.rng.choice(NOISY_ROWS)))
+    rows = supply.sample(EXACT_ROWS if exact else int(supply.pick(NOISY_ROWS)))
     hole = _hole(supply, Hole(formula, rows))
     rows = hole.wanted
     used, leaves = _leaves(supply, formula, hole)
@@ -143,7 +143,7 @@ def relate(supply: Supply, parent: Program) -> Iterator[Formula]:
     covered = [i for part in leaves if supply.chance(COVERING_CHANCE) for i in nf.variables(part)]
     used = {*supply.variables(MAX_VARIABLES)} - {*hole.settled} | {*nf.variables(hole.old)}
     leaves += [nf.variable(i) for i in supply.rng.permutation(sorted(used - {*covered}))]
-    instructions = arithmetic(supply.rng.choice(MONOMIAL_SETS))
+    instructions = arithmetic(supply.pick(MONOMIAL_SETS))
     terms = supply.pool(leaves, hole.wanted, instructions, int(supply.log_uniform(RELATION_TERMS)))
     return map(hole.fill, relations(supply, terms, hole.wanted, RELATION_TRIES))
 
@@ -154,7 +154,7 @@ def superpose(supply: Supply, parent: Program) -> Iterator[Formula]:
     if len(supply.varying) > 1:
         hole = _hole(supply, hole)
     used = nf.variables(hole.old) or supply.variables(1)
-    argument = nf.variable(supply.rng.choice(used))
+    argument = nf.variable(supply.pick(used))
     chosen = some_shapes(supply, int(supply.rng.integers(1, MOST_KINDS + 1)))
     return map(hole.fill, superpositions(supply, hole.wanted, argument, chosen))
 
@@ -196,7 +196,7 @@ def refactor(supply: Supply, parent: Program) -> Iterator[Formula]:
     Each m is a monomial. Since the variables are factors too, 1 + m stands for any sum of two.
     """
     formula = nf.read(parent)
-    hole = Hole(formula, _clearest(supply.sample(supply.rng.choice(CANDIDATE_ROWS)), FACTOR_ROWS))
+    hole = Hole(formula, _clearest(supply.sample(supply.pick(CANDIDATE_ROWS)), FACTOR_ROWS))
     if supply.chance(HOLE_CHANCE):
         hole = _hole(supply, hole)
     rows = hole.wanted

@@ -103,7 +103,7 @@ def close_series(supply: Supply, parent: Program) -> Iterator[Formula]:
     formula = nf.read(parent)
     if not (found := series_in(formula)):
         return
-    series, power = found[supply.rng.integers(len(found))]
+    series, power = supply.pick(found)
     first, second, *others = _ordered_terms(supply, series)
     correction = nf.product([(second, 1.0), (first, -1.0)], power)
     unrelated = [t for t in others if not _is_power(nf.call(nf.DIVIDE, t, first), correction)]
