@@ -127,7 +127,20 @@ def tune(program: Program, rows: Rows, free: Parameters, goal: float = math.inf)
     return Tuned(Program(program.code, tape.numbers, program.instructions), error, evaluations)
 
 
+def compile_tuning() -> None:
+    """Compile the kernel of `tune`, by fitting a lone constant, which needs no instruction."""
+    program = Program(np.array([CONSTANT], np.int32), np.zeros(1))
+    rows = Rows(np.ones((1, 1)), np.ones(1), np.ones(1))
+    none = np.zeros(0, np.uint64)
+    _tune(_tape(program, rows, Arithmetic(none, False), none), rows, parameters(program), math.inf)
+
+
 def _blank(program: Program, rows: Rows) -> Tape:
+    language = program.instructions
+    return _tape(program, rows, arithmetic_machine(language), chain_rules(language))
+
+
+def _tape(program: Program, rows: Rows, machine: Arithmetic, rules: np.ndarray) -> Tape:
     shape = (len(program), len(rows.target))
     return Tape(
         code=program.code,
@@ -136,8 +149,8 @@ def _blank(program: Program, rows: Rows) -> Tape:
         values=np.empty(shape),
         slopes=np.empty(shape),
         residual=np.empty(len(rows.target)),
-        machine=arithmetic_machine(program.instructions),
-        chain_rules=chain_rules(program.instructions),
+        machine=machine,
+        chain_rules=rules,
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bpnumba.budget import Budget
+from bpnumba.guided_regression.constants import compile_tuning
 from bpnumba.guided_regression.model_selection import Judge
 from bpnumba.guided_regression.population import Entry, Population
 from bpnumba.guided_regression.schedule import Schedule
@@ -12,6 +13,7 @@ from bpnumba.guided_regression.simplifying import rounded
 from bpnumba.guided_regression.terms import Supply
 from bpnumba.guided_regression.writing import Writer
 from bpnumba.instructions import arithmetic
+from bpnumba.kernels import second_core
 from bpnumba.problems import Problem
 from bpnumba.programs import Program
 from bpnumba.progress import Candidate, Front, Progress
@@ -39,10 +41,11 @@ def search(
     It yields at once, and then many times a second until the `budget` ends. The `seed` decides the
     moves. A candidate's cost is its description length, and its error is a typical row's.
     """
-    with np.errstate(all="ignore"):
-        run = Run(problem, settings.noise, budget, seed)
-    while not run.finished:
-        yield run.advance()
+    with second_core.offered(compile_tuning):
+        with np.errstate(all="ignore"):
+            run = Run(problem, settings.noise, budget, seed)
+        while not run.finished:
+            yield run.advance()
 
 
 def explore(problem: Problem, settings: GuidedSettings, seed: int) -> Iterator[list[Program]]:

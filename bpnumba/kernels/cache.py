@@ -1,23 +1,26 @@
-"""The folder of compiled code. It has no index and its files appear whole, so it needs no lock."""
+"""The folder of compiled code. It has no index and its files appear whole, so rivals do no harm."""
 
 import logging
 import multiprocessing
 import os
+import secrets
 import sys
 import time
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+lazy import fcntl  # which Windows lacks
 
 from platformdirs import user_cache_path
-
-from bpnumba.support.files import write_atomically
 
 log = logging.getLogger("bpnumba")
 FOLDER = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path()) / "bpnumba"
 OWN_FILES = "*-" + "[0-9a-f]" * 64
 KEPT_SECONDS = 30 * 24 * 3600  # since a file was last used
+PATIENCE = 20  # seconds for another process to end its turn; it may have been suspended
+GLANCE = 0.01  # seconds between looks at it
 
 
 def load(name: str) -> bytes | None:
@@ -31,22 +34,46 @@ def load(name: str) -> bytes | None:
     return content
 
 
+def is_writable() -> bool:
+    """Whether anything can be saved. It makes the folder if it can."""
+    with suppress(OSError):
+        FOLDER.mkdir(parents=True, exist_ok=True, mode=0o700)
+    return os.access(FOLDER, os.W_OK)
+
+
 def begin(name: str) -> bool:
     """Tell others, by an empty file, that this process makes `name`. False if one was first."""
     try:
-        FOLDER.mkdir(parents=True, exist_ok=True, mode=0o700)
-        (FOLDER / name).touch(exist_ok=False)
+        if is_writable():
+            (FOLDER / name).touch(exist_ok=False)
     except OSError:
-        return not os.path.exists(FOLDER / name)
+        return False
     return True
+
+
+@contextmanager
+def turn(name: str) -> Iterator[None]:
+    """Let one process at a time make `name`, where files can be locked."""
+    deadline = time.monotonic() + PATIENCE
+    with ExitStack() as held:
+        with suppress(OSError, ImportError):
+            file = held.enter_context((FOLDER / name).open("ab"))
+            while time.monotonic() < deadline:
+                with suppress(BlockingIOError):
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                time.sleep(GLANCE)
+        yield
 
 
 def save(name: str, content: bytes) -> None:
     """Keep some `content` under a `name`. With nowhere to write, the next start compiles again."""
-    with suppress(OSError):
-        FOLDER.mkdir(parents=True, exist_ok=True, mode=0o700)
-        write_atomically(FOLDER / name, zlib.compress(content, 1))
-        _prune()
+    draft = FOLDER / f"{secrets.token_hex(4)}-{name}"  # if it is left behind, it will be pruned
+    if is_writable():
+        with suppress(OSError):
+            draft.write_bytes(zlib.compress(content, 1))  # with a checksum, so no wait for the disk
+            draft.replace(FOLDER / name)
+            _prune()
 
 
 @cache
@@ -57,7 +84,7 @@ def announce() -> None:
     command = multiprocessing.parent_process() or multiprocessing.current_process()
     if not begin(f"announced-{command.pid:064x}"):
         return
-    if os.access(FOLDER, os.W_OK):
+    if is_writable():
         log.warning("compiling; this happens once, and takes some seconds")
     else:
         log.warning("compiling, at each start: %s is not writable; set NUMBA_CACHE_DIR", FOLDER)

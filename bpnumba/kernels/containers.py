@@ -134,7 +134,7 @@ def first_with(table: np.ndarray, hashes: np.ndarray, item: int) -> int:
     last = np.uint64(len(table) - 1)
     slot = hashes[item] & last
     while True:  # whose one branch, on a collision, is seldom taken
-        first = min(np.uint32(table[slot]), np.uint32(item))
+        first = min(np.uint32(wide(table[slot])), np.uint32(item))
         if hashes[first] == hashes[np.uint64(item)]:
             table[slot] = first
             return wide(first)

@@ -13,8 +13,9 @@ import itertools
 import pickle
 import secrets
 import sys
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,27 +25,30 @@ import numba
 import numpy as np
 from llvmlite import binding, ir
 from numba import types
-from numba.core import caching, cgutils, codegen, compiler, errors, registry, serialize
+from numba.core import cgutils, codegen, compiler, errors, lowering, registry, serialize
 from numba.core.bytecode import FunctionIdentity
+from numba.core.compiler_machinery import register_pass
 from numba.core.dispatcher import _FunctionCompiler
+from numba.core.ir import Assign
 from numba.core.runtime import rtsys
 from numba.core.target_extension import CPU, jit_registry
+from numba.core.typed_passes import NativeLowering
 from numba.extending import intrinsic
 
-from bpnumba.kernels import cache
-from bpnumba.support.identity import identity
+from bpnumba.kernels import cache, second_core
+from bpnumba.support.identity import globals_of, identity
 
 UNSUPPORTED = (errors.UnsupportedBytecodeError, NotImplementedError)  # beside NumbaError
 WORD_BITS = 64
 _OWN_SOURCE = hashlib.sha256(Path(__file__).read_bytes()).digest()
 
 
-def _cache_name(kernel: Any, arguments: Any) -> str:
-    """Names the code of a part or a whole by all that shapes it."""
+def _cache_name(kernel: Any, arguments: Any, stage: str) -> str:
+    """Names a kernel's code at a `stage`, part or whole, by all that shapes it."""
     function = kernel.py_func
     tools = (sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK, _OWN_SOURCE)
     key = (
-        type(kernel).__name__,
+        stage,
         function.__module__,
         identity(kernel),
         [_described(kind) for kind in arguments],
@@ -82,7 +86,41 @@ class _WholeLibrary(codegen.JITCodeLibrary):
         module.data_layout = self._codegen._data_layout  # the wrapper can wait for the last step
 
 
+class _Lower(lowering.Lower):
+    """Keeps arguments and the like in registers, where no references are counted.
+
+    Numba would give each a place on the stack, and copy and clear whole tuples of arrays at each
+    use, only for LLVM to undo it.
+    """
+
+    def _find_singly_assigned_variable(self) -> None:
+        super()._find_singly_assigned_variable()
+        if self.context.enable_nrt or self.func_ir.func_id.is_generator:
+            return
+        names = {
+            label: [each.target.name for each in block.find_insts(Assign)]
+            for label, block in self.blocks.items()
+        }
+        counts = Counter(itertools.chain(*names.values()))
+        self._singly_assigned_vars |= {name for name in names[min(names)] if counts[name] == 1}
+
+    def delvar(self, name: str) -> None:
+        if self.context.enable_nrt:
+            super().delvar(name)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(NativeLowering):
+    lowering_class = _Lower
+
+
 class _PartCompiler(compiler.Compiler):
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        steps = pipeline.passes
+        steps[:] = [(_Lowering if step is NativeLowering else step, text) for step, text in steps]
+        return [pipeline]
+
     def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
         super().__init__(typing, target, _PartLibrary(target.codegen(), "part"), *others)
         self.state.flags.no_compile = True
@@ -133,7 +171,7 @@ class _KernelPart(_Part):
         _kernel_functions.add(function)
         if not hasattr(sys.modules.get(function.__module__), function.__qualname__):
             return self._compiled(arguments, secrets.token_hex())  # only its whole is worth keeping
-        name = _cache_name(self, arguments)
+        name = _cache_name(self, arguments, "part")
         if stored := cache.load(name):
             return self._restored(*pickle.loads(stored))
         callers = self.typingctx.callstack
@@ -215,50 +253,56 @@ def _in_parts() -> Iterator[None]:
 
 
 class _Linker(_FunctionCompiler):
-    """Makes a whole of a part."""
+    """Makes a whole of a part, or finds it in the cache.
+
+    Numba's own cache misses edits to callees, and has an index that rivals can corrupt.
+    """
 
     part: _Part
     for_python = True
 
     def _compile_core(self, arguments: Any, _: Any) -> Any:
+        name = _cache_name(self.part, arguments, "whole")
+        if whole := self._stored(name):
+            return whole
+        cache.announce()
         with _in_parts():
-            self.part.compile(arguments)
-            part = self.part.overloads[arguments]
-            context = self.part.targetctx.subtarget(
-                enable_nrt=self.targetoptions["_nrt"],
-                environment=part.environment,
-                fndesc=part.fndesc,
-            )
-            library = _WholeLibrary(context.codegen(), part.fndesc.qualname)
-            library.enable_object_caching()
-            library._final_module.link_in(part.library._final_module, preserve=True)
-            library.add_linking_library(rtsys.library)
-            about = (library, part.fndesc, part.environment)
-            if self.for_python:
-                with context.push_code_library(library):
-                    context.create_cpython_wrapper(*about, None, release_gil=True)
-            whole = part._replace(library=library, entry_point=context.get_executable(*about))
+            self._compile_part(arguments)
+            with cache.turn(name):  # this work cannot be shared, and twice is no sooner
+                return self._stored(name) or self._linked(self.part.overloads[arguments], name)
+
+    def _stored(self, name: str) -> Any:
+        context = self.part.targetctx
+        context.refresh()
+        stored = cache.load(name)
+        return stored and compiler.CompileResult._rebuild(context, *pickle.loads(stored))
+
+    def _compile_part(self, arguments: Any) -> None:
+        can_share = any(isinstance(each, _Whole) for each in globals_of(self.py_func).values())
+        work = partial(self.part.compile, arguments)
+        with second_core.offered(work) if can_share else nullcontext():
+            second_core.engage()
+            work()
+
+    def _linked(self, part: Any, name: str) -> Any:
+        context = self.part.targetctx.subtarget(
+            enable_nrt=self.targetoptions["_nrt"], environment=part.environment, fndesc=part.fndesc
+        )
+        library = _WholeLibrary(context.codegen(), part.fndesc.qualname)
+        library.enable_object_caching()
+        library._final_module.link_in(part.library._final_module, preserve=True)
+        library.add_linking_library(rtsys.library)
+        about = (library, part.fndesc, part.environment)
+        if self.for_python:
+            with context.push_code_library(library):
+                context.create_cpython_wrapper(*about, None, release_gil=True)
+        entry = context.get_executable(*about)
+        whole = part._replace(library=library, entry_point=entry, metadata={}, objectmode=False)
         for environment in whole._find_referenced_environments():
             library.codegen.set_env(environment.env_name, environment)
-        return whole._replace(metadata={}, objectmode=False)
-
-
-class _Cache(caching.NullCache):
-    """Numba's own cache misses edits to callees, and has an index that rivals can corrupt."""
-
-    def __init__(self, whole: Any) -> None:
-        self.whole = whole
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
-        if stored := cache.load(_cache_name(self.whole, signature)):
-            return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
-        cache.announce()
-        return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        if not compiled.library.has_dynamic_globals:  # addresses that hold in this process only
-            cache.save(_cache_name(self.whole, signature), serialize.dumps(compiled._reduce()))
+        if not library.has_dynamic_globals:  # addresses that hold in this process only
+            cache.save(name, serialize.dumps(whole._reduce()))
+        return whole
 
 
 class _Whole(registry.CPUDispatcher):
@@ -279,7 +323,6 @@ def dispatcher(function: Any, allocates: bool, **options: Any) -> Any:
     whole._part = _KernelPart(function, **options)
     whole._compiler = _Linker(function, whole.targetdescr, options, {}, None)
     whole._compiler.part = whole._part
-    whole._cache = _Cache(whole)
     return whole
 
 

@@ -16,9 +16,10 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from bpnumba.errors import InputError
+from bpnumba.kernels import second_core
 from bpnumba.kernels.jit import address_of, caller, kernel
 from bpnumba.kernels.numba_private import UNSUPPORTED
-from bpnumba.support.identity import identity, is_installed, mentions
+from bpnumba.support.identity import globals_of, identity, is_installed
 
 log = logging.getLogger("bpnumba")
 Function = Callable[..., Any]
@@ -54,8 +55,13 @@ def addresses(address_for: Callable[[Any], int], items: Sequence[Any]) -> list[i
 
     They are taken in a random order, so that processes which start together share the compilation.
     """
-    order = random.SystemRandom().sample(range(len(items)), len(items))
-    found = {place: address_for(items[place]) for place in order}
+
+    def find() -> dict[int, int]:
+        order = random.SystemRandom().sample(range(len(items)), len(items))
+        return {place: address_for(items[place]) for place in order}
+
+    with second_core.offered(find):
+        found = find()
     return [found[place] for place in range(len(items))]
 
 
@@ -130,8 +136,8 @@ def compilable(function: Any, made: dict[Any, Any] | None = None) -> Any:
         cells = tuple(CellType() for _ in function.__closure__ or ())
         twin = FunctionType(function.__code__, scope, None, function.__defaults__, cells)
         made[function] = kernel(twin, allocates=True)
-        for name in scope.keys() & set(mentions(function.__code__).globals):
-            scope[name] = compilable(scope[name], made)
+        for name, value in globals_of(function).items():
+            scope[name] = compilable(value, made)
         for cell, original in zip(cells, function.__closure__ or ()):
             cell.cell_contents = compilable(original.cell_contents, made)
     return made[function]

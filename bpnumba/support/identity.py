@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
-from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, LazyImportType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +57,23 @@ def mentions(code: CodeType) -> Mentions:
     return Mentions(*(sorted(set(names)) for names in found))
 
 
+def globals_of(function: FunctionType) -> dict[str, Any]:
+    """The globals that a `function` mentions, with any lazy imports among them carried out."""
+    scope = function.__globals__
+    return {
+        name: _resolved(scope[name])
+        for name in mentions(function.__code__).globals
+        if name in scope
+    }
+
+
+def _resolved(thing: Any) -> Any:
+    if isinstance(thing, LazyImportType):
+        with suppress(ImportError):  # which its user will meet for itself
+            return thing.resolve()
+    return thing
+
+
 def _package(module: str | None) -> str:
     return (module or "builtins").partition(".")[0]
 
@@ -98,7 +115,7 @@ class _Reader:
             return [thing.dtype, thing.shape, hashlib.sha256(thing.tobytes()).hexdigest()]
         if isinstance(thing, tuple | list):
             return list(thing)
-        if isinstance(thing, dict):
+        if isinstance(thing, dict | frozendict):
             return list(thing.items())
         if isinstance(thing, set | frozenset):
             return sorted(map(identity, thing))
@@ -127,15 +144,15 @@ class _Reader:
             return [self.functions[function]]
         self.functions[function] = len(self.functions)
         names = mentions(function.__code__)
-        scope = function.__globals__
-        reached = [scope[name] for name in names.globals if name in scope] + _cells(function)
+        reached = [*globals_of(function).values(), *_cells(function)]
         for name in names.imports:
             with suppress(ImportError, ValueError):  # which the function will meet for itself
                 reached.append(import_module(name))
         modules = [each for each in reached if isinstance(each, ModuleType)]
         for module in modules:  # which grows, as in `package.module.function`
             if not self._is_library(module.__name__):
-                members = [vars(module)[name] for name in names.all if name in vars(module)]
+                scope = vars(module)
+                members = [_resolved(scope[name]) for name in names.all if name in scope]
                 modules += [m for m in members if isinstance(m, ModuleType) and m not in modules]
                 reached += members
         return [function.__code__, function.__defaults__, function.__kwdefaults__, reached]

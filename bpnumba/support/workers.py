@@ -18,6 +18,7 @@ from bpnumba.support.scripts import loaded_scripts
 
 MAX_JOBS = 1024
 PATIENCE = 3  # workers that may die on one task
+LONE_WORKER = "bpnumba's only worker"  # as the name of its process
 
 
 def cores() -> int:
@@ -71,6 +72,7 @@ def in_parallel[Report](
     deaths = Counter[int]()
     workers = []
     pipe: Any
+    name = LONE_WORKER if min(jobs, len(tasks)) == 1 else None
     busy: dict[Any, int] = {}  # each worker's pipe, and the place of its task
 
     try:
@@ -79,7 +81,7 @@ def in_parallel[Report](
                 pipe, far_end = context.Pipe()
                 busy[pipe] = waiting.popleft()
                 orders = (_Portable(work), _Portable(tasks[busy[pipe]]), far_end, bool(answer))
-                worker = context.Process(target=_serve, args=orders, daemon=True)
+                worker = context.Process(target=_serve, name=name, args=orders, daemon=True)
                 worker.start()
                 workers.append(worker)
                 far_end.close()
@@ -154,7 +156,7 @@ def _serve(work: _Portable, first: _Portable, pipe: Connection, is_answered: boo
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     task = first.content
     line = [pipe] if is_answered else []
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     with suppress(EOFError, ConnectionError):  # the parent has no more tasks, or is gone
         try:
             while True:
@@ -166,7 +168,12 @@ def _serve(work: _Portable, first: _Portable, pipe: Connection, is_answered: boo
             pipe.send(error)
 
 
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def end_with_parent() -> None:
+    """Make sure that this child process does not outlive its parent."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,11 +1,16 @@
 """The compile cache, tried on a package of two tiny kernels."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
 
 import pytest
 from shell import ENVIRONMENT
+
+from bpnumba.kernels import cache, second_core
+from bpnumba.kernels.routines import compilable
+from bpnumba.support.identity import identity
 
 CALLEE = "from bpnumba.kernels.jit import kernel\n@kernel\ndef inner(x):\n    return x + {}\n"
 CALLER = """from .parts.callee import inner
@@ -23,13 +28,14 @@ def launch(tmp_path):
     (package / "parts" / "callee.py").write_text(CALLEE.format(1))
     (package / "caller.py").write_text(CALLER)
 
-    def launch(argument="1", cache="cache"):
+    def launch(argument="1", folder="cache", stderr=None):
         """A process that prints the kernel's result and whether it came from the cache."""
-        script = f"from toy.caller import *; print(outer({argument}), len(outer.stats.cache_hits))"
-        environment = ENVIRONMENT | {"NUMBA_CACHE_DIR": str(tmp_path / cache)}
+        is_cached = "int(not outer._part.overloads)"
+        script = f"from toy.caller import *; print(outer({argument}), {is_cached})"
+        environment = ENVIRONMENT | {"NUMBA_CACHE_DIR": str(tmp_path / folder)}
         command = [sys.executable, "-B", "-c", script]
         return subprocess.Popen(
-            command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True
+            command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, stderr=stderr, text=True
         )
 
     return launch
@@ -62,7 +68,7 @@ def test_a_file_cut_short_is_compiled_again(launch, tmp_path):
 def test_nothing_need_be_writable(launch, tmp_path):
     (tmp_path / "file").touch()
     before = sorted(tmp_path.rglob("*"))
-    assert said(launch(cache="file/cache")) == ["2", "0"]
+    assert said(launch(folder="file/cache")) == ["2", "0"]
     assert sorted(tmp_path.rglob("*")) == before
 
 
@@ -91,3 +97,53 @@ def go():
         command = [sys.executable, "-c", f"import {name}; {name}.go()"]
         assert subprocess.check_output(command, text=True, **options).split() == [name]
         assert len(list((tmp_path / "bpnumba").iterdir())) == 1
+
+
+def test_a_turn_excludes_others_until_it_ends_or_their_patience_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "FOLDER", tmp_path)
+    monkeypatch.setattr(cache, "PATIENCE", 0.05)
+    waits = []
+    monkeypatch.setattr(cache.time, "sleep", waits.append)
+    with cache.turn("a"), cache.turn("b"):
+        assert not waits
+        with cache.turn("a"):
+            assert waits
+    waits.clear()
+    with cache.turn("a"):
+        assert not waits
+
+
+def test_a_second_core_works_only_while_its_offer_stands(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "FOLDER", tmp_path)
+    monkeypatch.setattr(second_core, "_has_spare_core", lambda: True)
+    near, far = multiprocessing.Pipe()
+    with second_core.offered(lambda: (far.send(os.getpid()), far.recv())):
+        second_core.engage()
+        second_core.engage()
+        (copy,) = multiprocessing.active_children()
+        assert near.recv() == copy.pid
+    assert not multiprocessing.active_children()
+
+
+def test_a_person_is_told_of_compilation_the_first_time_only(launch):
+    def told():
+        screen, terminal = os.openpty()
+        said(launch(stderr=terminal))
+        os.write(terminal, b"$")
+        with open(screen, "rb", buffering=0) as output, open(terminal):
+            return output.read(1000).decode()
+
+    assert told().count("compiling; this happens once") == 1
+    assert told() == "$"
+
+
+def test_lazy_imports_of_own_code_compile_and_keep_its_identity():
+    scope = {"__name__": "script"}
+    exec("lazy import math\nlazy from math import cos\nf = lambda a: math.erf(a) + cos(a)", scope)
+    before = identity(scope["f"])
+    assert compilable(scope["f"])(0.5) == pytest.approx(scope["f"](0.5))
+    assert identity(scope["f"]) == before
+
+
+def test_a_frozen_dictionary_is_known_by_its_items():
+    assert identity(frozendict(a=1)) == identity(frozendict(a=1)) != identity(frozendict(a=2))
