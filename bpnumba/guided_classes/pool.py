@@ -74,8 +74,9 @@ class FeaturePool:
         """Count `work` against the budget."""
         self.budget.spend(math.ceil(work))
 
-    def gains(self, goal: Goal, tests: int) -> np.ndarray:
-        """The information that each of the first so many `tests` gives about a `goal`."""
+    def gains(self, goal: Goal) -> np.ndarray:
+        """The information that each of the tests gives about a `goal`."""
+        tests = len(self.tests)
         totals = goal.totals()
         passed = np.zeros((len(totals), tests), np.float32)
         tally(self.outcomes, goal, passed)

@@ -38,13 +38,9 @@ class RuleSearch:
             tree = self._restart()
 
     def _restart(self) -> Tree:
-        """Invented tests tempt a greedy step, and can hide a smaller tree of plain ones."""
         builder = self.builder
         lower_price = builder.node_price / self.tuning.price_step
         builder.node_price = max(lower_price, self.judge.node_price)
-        builder.plain = self.pool.chance(self.tuning.plain_chance)
-        if builder.plain:
-            return builder.grow(self.rows, self._random_test())
         return builder.grow(self.rows, self._invent(self.judge.goal(self.rows), None))
 
     def _climb(self, tree: Tree) -> Iterator[None]:
@@ -77,9 +73,9 @@ class RuleSearch:
         builder.node_price = price
 
     def _change(self, tree: Tree, rows: np.ndarray, place: int) -> Tree:
-        """The tree after a random move at a place, which is counted in prefix order."""
+        """The tree with a new subtree at a place, which is counted in prefix order."""
         if place == 0 or not tree.test:
-            return self._move(tree, rows)
+            return self._regrow(tree, rows)
         yes, no = tree.branches
         yes_rows, no_rows = sides(tree.test, rows)
         if place <= yes.places():
@@ -88,34 +84,17 @@ class RuleSearch:
             no = self._change(no, no_rows, place - 1 - yes.places())
         return self.builder.split(rows, tree.test, yes, no)
 
-    def _move(self, tree: Tree, rows: np.ndarray) -> Tree:
+    def _regrow(self, tree: Tree, rows: np.ndarray) -> Tree:
+        """A new subtree, from an invented test or the best that is known."""
+        pool = self.pool
         if tree.is_pure:
             return tree
-        builder = self.builder
-        moves = self.tuning.moves
-        move = moves[self.pool.random.integers(len(moves))] if tree.test else "regrow"
-        if move == "hoist":
-            return min((builder.refit(branch, rows) for branch in tree.branches), key=builder.cost)
-        test = self._draw_test(tree, self.judge.goal(rows))
-        if move == "insert" and test:
-            return builder.refit(tree._replace(test=test, branches=(tree, tree)), rows)
-        return builder.grow(rows, test)
-
-    def _draw_test(self, tree: Tree, goal: Goal) -> Feature | None:
-        """An invented test, a random one, or the best that is known."""
-        pool = self.pool
-        if not self.builder.plain and pool.chance(self.tuning.invention_chance):
-            start = None
-            if tree.test and pool.chance(self.tuning.extension_chance):
-                start = pool.some([tree.test, tree.test.subject or tree.test], 1)[0]
-            return self._invent(goal, start)
-        if pool.chance(self.tuning.random_test_chance):
-            return self._random_test()
-        return self.builder.best_known(goal)
-
-    def _random_test(self) -> Feature | None:
-        tests = self.pool.flags or self.pool.tests
-        return tests[self.pool.random.integers(len(tests))] if tests else None
+        if not pool.chance(self.tuning.invention_chance):
+            return self.builder.grow(rows)
+        start = None
+        if tree.test and pool.chance(self.tuning.extension_chance):
+            start = pool.some([tree.test, tree.test.subject or tree.test], 1)[0]
+        return self.builder.grow(rows, self._invent(self.judge.goal(rows), start))
 
     def _invent(self, goal: Goal, start: Feature | None) -> Feature | None:
         """Put the best new test in the pool and return it, if any pays for itself."""

@@ -55,7 +55,6 @@ class TreeBuilder:
         self.judge = judge
         self.tuning = pool.tuning
         self.node_price = judge.node_price  # raised to make trees smaller
-        self.plain = False  # whether it leaves the invented tests aside
 
     def cost(self, tree: Tree) -> float:
         """A `tree`'s loss, with the price of its nodes."""
@@ -86,13 +85,13 @@ class TreeBuilder:
         tree = Tree(loss, size, yes.counts + no.counts, verdict, test, (yes, no))
         return min(self.leaf(rows), tree, key=self.cost)
 
-    def best_known(self, goal: Goal) -> Feature | None:
-        """The pool's best test for a `goal`, if it comes near to paying for itself."""
+    def _best_known(self, goal: Goal) -> Feature | None:
+        """The pool's best test for a goal, if it comes near to paying for itself."""
         pool = self.pool
-        tests = pool.column_tests if self.plain else len(pool.tests)
+        tests = len(pool.tests)
         if tests == 0:
             return None
-        gains = pool.gains(goal, tests)
+        gains = pool.gains(goal)
         prices = self.tuning.selection_charge * pool.nats
         prices += self.node_price * (pool.sizes + SPLIT_NODES)
         best = (gains - prices[:tests]).argmax()
@@ -104,7 +103,7 @@ class TreeBuilder:
         if (labels == labels[0]).all() or depth > MAX_DEPTH:
             return self.leaf(rows)
         if not (test and _divides(test, rows)):
-            test = self.best_known(self.judge.goal(rows))
+            test = self._best_known(self.judge.goal(rows))
         if not (test and _divides(test, rows)):
             return self.leaf(rows)
         yes, no = (self.grow(side, None, depth + 1) for side in sides(test, rows))

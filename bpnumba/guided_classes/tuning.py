@@ -39,11 +39,8 @@ class Tuning(NamedTuple):
     curves_chance: float = 0.2
 
     # Rules.
-    moves: tuple[str, ...] = ("regrow", "insert", "hoist")
-    plain_chance: float = 0.3  # that a restart keeps to the columns' own tests
     invention_chance: float = 0.15  # that a move invents its test
     extension_chance: float = 0.5  # that it does so from the node's present test
-    random_test_chance: float = 0.3  # that another move takes any, which may pay only further down
     tolerance: float = 0.5  # by which a move may make a tree worse
     patience: int = 40  # moves without progress before a restart, beside
     patience_per_node: int = 2
