@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import reduce
-from os.path import commonprefix
+from itertools import takewhile
 
 import numpy as np
 
@@ -44,6 +44,11 @@ def _shared(texts: list[str]) -> Iterator[str]:
     yield from sorted(dict.fromkeys(found), key=len, reverse=True)
 
 
+def _shared_start(texts: list[str]) -> str:
+    agreed = takewhile(lambda pair: pair[0] == pair[1], zip(min(texts), max(texts)))
+    return "".join(char for char, _ in agreed)
+
+
 def _is_inside_words(stretch: str, texts: list[str]) -> bool:
     """Whether a stretch of a few letters touches other letters, and so is no separator."""
     beside = re.compile(rf"[^\W\d]{re.escape(stretch)}|{re.escape(stretch)}[^\W\d]")
@@ -52,12 +57,12 @@ def _is_inside_words(stretch: str, texts: list[str]) -> bool:
 
 def fields_of(texts: list[str]) -> list[list[str] | str] | None:
     """Constant texts and columns of variable ones that make up `texts`, if there is a template."""
-    prefix = re.sub(r"[-0-9.]*[0-9]\.?\Z", "", commonprefix(texts))
+    prefix = re.sub(r"[-0-9.]*[0-9]\.?\Z", "", _shared_start(texts))
     recurring = None
     if len(prefix) > RECURRING and len({text.count(prefix[:RECURRING]) for text in texts}) > 1:
         recurring = prefix  # it starts each of some lines, and not only the first
         prefix = ""
-    suffix = commonprefix([text[len(prefix) :][::-1] for text in texts])[::-1]
+    suffix = _shared_start([text[len(prefix) :][::-1] for text in texts])[::-1]
     suffix = re.sub(r"\A\.?[0-9][0-9.]*", "", suffix)
     if prefix or suffix:
         return [prefix, [text[len(prefix) : len(text) - len(suffix)] for text in texts], suffix]
