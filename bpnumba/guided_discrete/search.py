@@ -16,14 +16,14 @@ from bpnumba.guided_discrete.beam import SLOT_WORDS, BeamShape, beam_search
 from bpnumba.guided_discrete.decision_lists import NOT_FOUND
 from bpnumba.guided_discrete.decomposition import decompose
 from bpnumba.guided_discrete.enumeration import enumerate_programs, enumerate_until
-from bpnumba.guided_discrete.library import new_library, program_of, recompute
+from bpnumba.guided_discrete.library import add_program, new_library, program_of, recompute
 from bpnumba.guided_discrete.local_search import MAX_SIZE, climb_on, new_climb
 from bpnumba.guided_discrete.tuning import Tuning
 from bpnumba.kernels.interpret import one_hot, outputs, pack
 from bpnumba.kernels.rng import seeded
 from bpnumba.problems import Problem
 from bpnumba.programs import Program
-from bpnumba.progress import Candidate, Progress
+from bpnumba.progress import Candidate, Progress, recommended
 from bpnumba.settings import GuidedSettings
 
 TUNING = Tuning()
@@ -80,6 +80,7 @@ class _Run:
     def advance(self) -> None:
         """Search for one slice of the budget."""
         budget = self.budget
+        self._adopt(budget.news())
         work = climb_on(self.library, self.path, self.climb, self.tuning, budget.slice, self.rng)
         budget.spend(work)
         if self._sees_all_tests():
@@ -95,6 +96,22 @@ class _Run:
         if standing != self.reviewed:
             self.reviewed = standing
             self._review()
+
+    def _adopt(self, news: list[Candidate]) -> None:
+        """Go on from another worker's solution, if it is smaller than any here."""
+        best = recommended([self.best, *news])
+        if best is not self.best and best.error == 0:
+            self.best = best
+            variables = range(len(self.problem.inputs))
+            self._go_on_from(add_program(self.library, best.program, variables))
+
+    def _go_on_from(self, solution: int) -> None:
+        state = self.state
+        state.root = solution
+        state.least_solution = MAX_SIZE
+        if state.best_errors or self.library.sizes[solution] < self.library.sizes[state.best]:
+            state.best = solution
+            state.best_errors = 0
 
     def _sees_all_tests(self) -> bool:
         return len(self.window) == self.problem.tests
@@ -159,11 +176,7 @@ class _Run:
             work = self.budget.slice
             root = yield from beam_search(self.library, self.path, spec, shape, work, self.rng)
             if root != NOT_FOUND:
-                state.root = root
-                state.least_solution = MAX_SIZE
-                if state.best_errors or self.library.sizes[root] < self.library.sizes[state.best]:
-                    state.best = root
-                    state.best_errors = 0
+                self._go_on_from(root)
             effort = min(2 * effort, MAX_BEAM_EFFORT)
 
     def _review(self) -> None:

@@ -154,6 +154,9 @@ def search(
         if best.error == 0 and whole.answers != [together]:
             whole = Record([together], solver.round + solver.patience)
         yield results.progress(solver)
-        solver.round += 1
-        if solver.spent or whole.settled(solver.round):
+        solver.next_round()
+        if solver.spent or whole.settled(solver.rounds_done):
             return
+        for found in budget.news():
+            for goal, result in zip(goals, found.program.results):
+                solver.offer(goal, result)

@@ -250,6 +250,33 @@ def test_a_signal_keeps_the_best_so_far(run, stop, jobs):
     assert Model.load("boards.model.json").outputs == ["noise"]
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["boards.csv", "--target", "wood"],
+        ["random.truth"],
+        ["a1.algebra", "--term", "discriminator"],
+        ["random.jsonl"],
+    ],
+)
+def test_ctrl_c_stops_every_worker_and_keeps_the_best(run, words):
+    numbers = np.random.default_rng(0).integers(10**6, size=128)
+    Path("random.truth").write_text("".join(map(str, numbers % 2)))
+    Path("a1.algebra").write_text("elements 0 1 2\noperation * 2\n2 1 2\n1 0 0\n0 0 1\n")
+    lines = (f'{{"input1": {i}, "output1": {each}}}\n' for i, each in enumerate(numbers))
+    Path("random.jsonl").write_text("".join(lines))
+    process = start("fit", *words, "--time", 999, "--jobs", 2, "--out", "m.json", process_group=0)
+    next(line for line in process.stderr if line.startswith("best so far"))
+    workers = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    assert not workers.exists() or len(workers.read_text().split()) == 2
+    os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+    _, err = process.communicate(timeout=60)
+    assert process.returncode == 128 + signal.SIGINT and "Traceback" not in err
+    assert Model.load("m.json")
+    with pytest.raises(ProcessLookupError):
+        os.killpg(process.pid, 0)
+
+
 @pytest.mark.parametrize("command", [["export"], ["predict", "boards.csv"]])
 def test_using_a_model_loads_no_compiler(run, command):
     environment = ENVIRONMENT | {"PYTHONPROFILEIMPORTTIME": "1"}

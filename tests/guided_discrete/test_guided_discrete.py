@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bpnumba
+from bpnumba.budget import Budget
 from bpnumba.experiments import benchmarks
 from bpnumba.guided_discrete import search as guided_discrete
 from bpnumba.guided_discrete.backpropagation import descend, fill_hole, fitting, new_path
@@ -19,6 +20,7 @@ from bpnumba.instructions import index_of, numbered, operation
 from bpnumba.kernels.interpret import one_hot, unpack
 from bpnumba.kernels.rng import seeded
 from bpnumba.problems import Problem
+from bpnumba.progress import Candidate
 from bpnumba.search import finish, search
 from bpnumba.settings import GuidedSettings
 
@@ -211,6 +213,19 @@ def test_tests_outside_the_window_are_met_too(monkeypatch):
     monkeypatch.setattr(guided_discrete, "WINDOW_BITS", 512)
     problem = benchmarks.benchmark("Cmp10")
     assert naive.error(str(first_solution(problem).program), problem) == 0
+
+
+def test_another_workers_solution_is_taken_up():
+    problem = benchmarks.benchmark("Par8")
+    found = first_solution(problem)
+    budget = Budget(effort=0.001)
+    budget.inbox.extend([found, Candidate(problem.parse("x0"), 1, 0.5, 0.5)])
+    tuning = guided_discrete.TUNING._replace(decompose=False)
+    run = guided_discrete._Run(problem, budget, 0, tuning)
+    run.advance()
+    tree = program_of(run.library, run.state.best, problem.instructions)
+    assert run.best.error == naive.error(str(tree), problem) == 0
+    assert run.best.size == len(tree) <= found.size
 
 
 def test_a_proved_least_program_ends_the_run():

@@ -3,14 +3,23 @@
 import math
 import pickle
 import random
-from itertools import accumulate
+from itertools import accumulate, islice
 
 import numpy as np
 import pytest
 
 import bpnumba
+from bpnumba.budget import Budget
 from bpnumba.errors import InputError
-from bpnumba.synthesis.problem import alike
+from bpnumba.settings import GuidedSettings
+from bpnumba.synthesis.examples import example_from
+from bpnumba.synthesis.moves.catalog import MOVES
+from bpnumba.synthesis.problem import TypedProblem, alike
+from bpnumba.synthesis.search import search
+
+
+def typed(pairs):
+    return TypedProblem.of("task", [example_from("example", pair) for pair in pairs])
 
 
 def text(rng, alphabet="abcdeé ", least=0):
@@ -63,6 +72,26 @@ def test_a_seed_repeats():
     examples = [(n, f"{n * n} it is" if n % 3 else "none") for n in range(40)]
     first, second = (bpnumba.fit_program(examples, effort=0.5, seed=3) for _ in range(2))
     assert first == second
+
+
+def test_two_workers_take_the_rounds_in_turn():
+    rng = random.Random(0)
+    problem = typed([(n, rng.randrange(10**6)) for n in range(60)])
+    for worker, rounds in enumerate([[1, 3], [2, 4]]):
+        steps = search(problem, GuidedSettings(), Budget(None, 100, worker, workers=2), seed=0)
+        assert [each.generations for each in islice(steps, 2)] == rounds
+
+
+def test_another_workers_program_is_taken_up_only_if_it_fits():
+    problem = typed([(n, 17 * n + 41) for n in range(60)])
+    *_, right = search(problem, GuidedSettings(), Budget(effort=10), seed=0)
+    *_, wrong = search(typed([(n, n) for n in range(60)]), GuidedSettings(), Budget(effort=10), 0)
+    budget = Budget(effort=10)
+    budget.inbox.extend([right.best, wrong.best])
+    every_move = {move.family for move in MOVES}
+    steps = search(problem, GuidedSettings(), budget, seed=0, without=every_move)
+    before, after = islice(steps, 2)
+    assert before.best.error > 0 and after.best.program.results == right.best.program.results
 
 
 def test_doubt_names_an_input_on_which_fitting_programs_differ():

@@ -25,6 +25,7 @@ from bpnumba.synthesis.language.kinds import FLOAT, Kind, is_sequence, item_of, 
 FIRST_WORK = 4e6  # of an archive in the first round
 GROWTH = 1.6  # of that work, from round to round
 MOST_WORK = 3e8  # which bounds the memory, and the wait for Ctrl-C
+MOST_STRIDE = 2  # workers that take the rounds in turn; further ones draw other samples
 LEAST_WORK = 2.5e6  # a goal with less is left for a later round
 DEEPEST = 7  # parts within parts
 MOST_ANSWERS = 4  # kept for a goal
@@ -232,7 +233,9 @@ class Solver:
         self.budget = budget
         self.rng = rng
         self.lifting = lifting
-        self.round = 0
+        self.stride = min(budget.workers, MOST_STRIDE)
+        self.round = budget.worker % self.stride
+        self.rounds_done = 0  # with those that it left to other workers
         self.patience = 0  # further rounds for which an answer is not taken as final
         self.checked = 0  # proposals
         self.records: dict[Any, Record] = defaultdict(Record)
@@ -248,6 +251,11 @@ class Solver:
     def width(self) -> int:
         """How many rows this round samples."""
         return WIDE if self.round % 2 else NARROW
+
+    def next_round(self) -> None:
+        """Go on to this worker's next round."""
+        self.rounds_done = self.round + 1
+        self.round += self.stride
 
     @property
     def spent(self) -> bool:
@@ -269,7 +277,7 @@ class Solver:
             return []
         record = self.record_of(goal)
         is_due = (self.round, goal.share) > record.tried and not record.settled(
-            self.round - self.patience
+            self.rounds_done - self.patience
         )
         if is_due and goal.work >= LEAST_WORK and len(goal.trail) <= DEEPEST:
             record.tried = (self.round, goal.share)
@@ -279,6 +287,12 @@ class Solver:
                     seen.add(node)
                     self._check(goal, record, node)
         return record.answers
+
+    def offer(self, goal: Goal, node: Node) -> None:
+        """Take `node` among the answers to `goal`, if it is one."""
+        record = self.record_of(goal)
+        if node not in record.answers:
+            self._check(goal, record, node)
 
     def _proposals(self, goal: Goal, record: Record) -> Iterator[Node]:
         trail = goal.trail
