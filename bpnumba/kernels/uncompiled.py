@@ -1,7 +1,8 @@
 """What `numba_private` offers, in plain Python, for a debugger: `NUMBA_DISABLE_JIT=1` selects it.
 
 A kernel sees its arguments as compiled code does. Narrow integers widen when they are read and wrap
-when they are stored, a record's fields are attributes, and no arithmetic on floats raises an error.
+when they are stored, a result wraps at 64 bits, a record's fields are attributes, and no arithmetic
+on floats raises an error.
 """
 
 import ctypes
@@ -45,6 +46,10 @@ def _stored(value: Any, dtype: np.dtype) -> Any:
     if isinstance(value, int | np.integer) and dtype.kind in "iu":
         return np.uint64(int(value) % 2**WORD_BITS).astype(dtype)
     return _leaving(value)
+
+
+def _wrapped(result: Any) -> Any:
+    return ctypes.c_int64(result).value if type(result) is int else result
 
 
 def _each(convert: Callable[[Any], Any], values: Any) -> Any:
@@ -92,7 +97,7 @@ class _Kernel:
 
     def __call__(self, *arguments: Any) -> Any:
         if _inside.get():
-            return self.py_func(*arguments)
+            return _wrapped(self.py_func(*arguments))
         outside = _inside.set(True)
         vars(math).update(_LENIENT_MATH)
         try:

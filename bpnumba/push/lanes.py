@@ -35,7 +35,7 @@ def equal(row: np.ndarray, value: float) -> int:
 @kernel(inline=True)
 def first_lane(lanes: int) -> int:
     """The lowest of a set of `lanes`."""
-    return int(lowest_bit(np.uint64(lanes)))
+    return int(lowest_bit(lanes))
 
 
 @kernel(inline=True)
