@@ -5,7 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bpnumba.budget import Budget
-from bpnumba.guided_regression.constants import compile_tuning
+from bpnumba.guided_regression.constants import (
+    Rows,
+    compile_tuning,
+    differentiate,
+    jacobian,
+    parameters,
+)
+from bpnumba.guided_regression.enumeration import enumerate_pool
 from bpnumba.guided_regression.model_selection import Judge
 from bpnumba.guided_regression.population import Entry, Population
 from bpnumba.guided_regression.schedule import Schedule
@@ -41,11 +48,20 @@ def search(
     It yields at once, and then many times a second until the `budget` ends. The `seed` decides the
     moves. A candidate's cost is its description length, and its error is a typical row's.
     """
-    with second_core.offered(compile_tuning):
+    with second_core.offered(_compile_ahead):
         with np.errstate(all="ignore"):
             run = Run(problem, settings.noise, budget, seed)
         while not run.finished:
             yield run.advance()
+
+
+def _compile_ahead() -> None:
+    """Call the kernels that a search needs last, on a table of one cell."""
+    program = Program.parse("x0", 1)
+    rows = Rows(np.ones((1, 1)), np.ones(1), np.ones(1))
+    compile_tuning()
+    enumerate_pool([program], rows.inputs, [], 1)
+    jacobian(differentiate(program, rows), parameters(program))
 
 
 def explore(problem: Problem, settings: GuidedSettings, seed: int) -> Iterator[list[Program]]:

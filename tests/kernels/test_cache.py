@@ -8,6 +8,8 @@ import sys
 import pytest
 from shell import ENVIRONMENT
 
+import bpnumba
+from bpnumba.guided_regression import constants, enumeration, search
 from bpnumba.kernels import cache, second_core
 from bpnumba.kernels.routines import compilable
 from bpnumba.support.identity import identity
@@ -147,3 +149,11 @@ def test_lazy_imports_of_own_code_compile_and_keep_its_identity():
 
 def test_a_frozen_dictionary_is_known_by_its_items():
     assert identity(frozendict(a=1)) == identity(frozendict(a=1)) != identity(frozendict(a=2))
+
+
+def test_what_regression_compiles_ahead_is_what_its_search_calls():
+    """A second core keeps its errors to itself, and other types would be compiled in vain."""
+    search._compile_ahead()
+    bpnumba.run("Nguy6", "BPGPX", 1, jobs=1, effort=0.05)
+    kernels = (constants._tune, constants._gather, enumeration._enumerate)
+    assert [len(kernel.signatures) for kernel in kernels] == [1, 1, 1]
