@@ -9,7 +9,7 @@ import numpy as np
 
 from bpnumba.guided_regression import normal_form as nf
 from bpnumba.guided_regression import work
-from bpnumba.guided_regression.constants import Rows, differentiate, jacobian, parameters, tune
+from bpnumba.guided_regression.constants import differentiate, jacobian, parameters
 from bpnumba.guided_regression.normal_form import Formula
 from bpnumba.guided_regression.periodogram import frequencies
 from bpnumba.guided_regression.shapes import (
@@ -107,7 +107,8 @@ class Planting:
         numbers = np.delete(parent.numbers, range(start, node))
         code[start] = CONSTANT
         numbers[start] = _mean(self.tape.values[node], self.tape.slopes[node])
-        self.parent = _refitted(self.supply, Program(code, numbers, parent.instructions), self.rows)
+        pruned = Program(code, numbers, parent.instructions)
+        self.parent = self.supply.tuned(pruned, self.rows, goal=0.0).program
         self.tape = differentiate(self.parent, self.rows)
         self.home = Site(start, scales=False)
 
@@ -316,7 +317,8 @@ def relearn(supply: Supply, parent: Program) -> Iterator[Formula]:
     usual = supply.rng.choice(supply.values(argument, supply.rows.inputs))
     values = [nf.variable(i) for i in range(len(supply.rows.inputs))]
     values[index_of(pivot.token)] = nf.product([(pivot, 1.0), (argument, -power)], usual**power)
-    rest = _refitted(supply, supply.writer.program(nf.substituted(formula, values)), supply.rows)
+    held = supply.writer.program(nf.substituted(formula, values))
+    rest = supply.tuned(held, supply.rows, goal=0.0).program
     planting = Planting(supply, rest, ROWS[0])
     sites = list(dict.fromkeys([Site(len(rest) - 1, scales=True), *planting.sites(SHAPE_SITES)]))
     if len(rest) == 1:
@@ -328,16 +330,6 @@ def relearn(supply: Supply, parent: Program) -> Iterator[Formula]:
 def _is_monomial(formula: Formula) -> bool:
     plain = all(not base.parts and abs(power) == 1 for base, power in formula.parts)
     return plain and formula.token == nf.TIMES
-
-
-def _refitted(supply: Supply, program: Program, rows: Rows) -> Program:
-    """A program after a few steps of tuning."""
-    free = parameters(program, loose=True)
-    tuned = tune(program, rows, free, goal=0.0)
-    supply.budget.spend(
-        work.tuning(tuned.evaluations, len(program), len(free.nodes), len(rows.target))
-    )
-    return tuned.program
 
 
 def plant_waves(supply: Supply, parent: Program) -> Iterator[Formula]:

@@ -35,6 +35,7 @@ NORMAL_NODES = 2  # that the normal form may add
 # The share of the error that a constraint may add.
 CONSTRAINT_SHARE = 0.1
 CONSTRAINT_SQUARES = 20.0
+MOST_STALLS = 4  # simplifications that save no node: a slow fit would gain a little from each
 PRUNING_ROWS = 250
 LONGEST_REWRITTEN = 30  # nodes, unless it is exact
 REWRITING_STEPS = 2
@@ -226,13 +227,16 @@ class Population:
 
     def polish(self, entry: Entry) -> None:
         """Simplify an `entry` for as long as that gives better ones."""
-        while not entry.polished and not self.budget.spent:
+        stalls = 0
+        while not entry.polished and stalls < MOST_STALLS and not self.budget.spent:
             entry.polished = True
+            size = entry.size
             for simplify in (self._constrained, self._pruned, self._rewritten):
                 found = [self._admit(formula, loose=False) for formula in simplify(entry)]
                 entry = min([entry, *filter(None, found)], key=lambda each: each.error)
                 if not entry.polished:
                     break
+            stalls += entry.size >= size
 
     def _constrained(self, entry: Entry) -> Iterable[Formula]:
         self.budget.spend(2 * work.assessment(entry.size, self.judge.count))

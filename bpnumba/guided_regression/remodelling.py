@@ -104,7 +104,7 @@ def opening(supply: Supply, instructions: Sequence[Instruction], exact: bool) ->
 def remodel(supply: Supply, parent: Program, exact: bool) -> Iterator[Formula]:
     """Models for a random hole in a `parent`, from a `supply`. They may aim to be `exact`."""
     formula = nf.read(parent)
-    rows = supply.sample(EXACT_ROWS if exact else int(supply.pick(NOISY_ROWS)))
+    rows = supply.sample(EXACT_ROWS if exact else supply.pick(NOISY_ROWS))
     hole = _hole(supply, Hole(formula, rows))
     rows = hole.wanted
     used, leaves = _leaves(supply, formula, hole)

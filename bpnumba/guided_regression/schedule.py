@@ -1,6 +1,7 @@
 """The order of the search's moves, their shares of the work, and their parents."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import NamedTuple
@@ -26,8 +27,9 @@ from bpnumba.guided_regression.remodelling import (
     remodel,
     superpose,
 )
+from bpnumba.guided_regression.reshaping import bend, reshape
 from bpnumba.guided_regression.residuals import Neighbours
-from bpnumba.guided_regression.series import close_series, series_in
+from bpnumba.guided_regression.series import close_series
 from bpnumba.guided_regression.sparse import straight_lines
 from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply
 from bpnumba.instructions import arithmetic
@@ -70,6 +72,7 @@ class Move(NamedTuple):
     propose: Callable[[Supply, Program], Iterator[Formula]]
     fresh: bool  # its formulas are not small changes
     shares: Shares
+    thorough: bool = False  # it leaves little to chance, so it takes each parent only once
 
 
 MOVES = {
@@ -78,11 +81,13 @@ MOVES = {
     "greedy models": Move(partial(remodel, exact=False), True, Shares(0.10, 0.18, 0.29)),
     "round products": Move(refactor, True, Shares(0.08, 0.07, 0.18)),
     "exponents": Move(refit_exponents, True, Shares(0.015, 0.02, 0.03)),
-    "superpositions": Move(superpose, True, Shares(0.02, 0.04, 0.07)),
+    "superpositions": Move(superpose, True, Shares(0.05, 0.04, 0.07)),
     "terms": Move(plant_terms, False, Shares(0.10, 0.41, 0.18)),
     "shapes": Move(plant_shapes, False, Shares(0.04, 0.15, 0.10)),
     "relearning": Move(relearn, False, Shares(0.08, 0.05, 0.05)),
-    "series": Move(close_series, True, Shares(0.06, 0.02, 0.06)),
+    "bending": Move(bend, False, Shares(0.1, 0.04, 0.06), thorough=True),
+    "reshaping": Move(reshape, False, Shares(0.08, 0.04, 0.06)),
+    "series": Move(close_series, True, Shares(0.06, 0.02, 0.06), thorough=True),
     "waves": Move(plant_waves, False, Shares(0.01, 0.03, 0.02)),
 }
 
@@ -104,7 +109,7 @@ class Schedule:
         self.budget = population.budget
         self.line = population.constant  # the best straight line
         self.owed = dict.fromkeys(MOVES, 0.0)  # the work that each move is short of its share
-        self._closed: set[Entry] = set()  # whose series have been tried
+        self._tried: dict[str, set[bytes]] = defaultdict(set)  # the code of each move's parents
         self._neighbours = cache(self._find_neighbours)
         self._state = cache(self._diagnose)
 
@@ -155,7 +160,7 @@ class Schedule:
         while (start := budget.work) < begin + length:
             self._deepen((start - begin) / length)
             name = max(self.owed, key=self.owed.__getitem__)
-            parent = self._unclosed() if name == "series" else self._parent()
+            parent = self._untried(name) if MOVES[name].thorough else self._parent()
             if self.supply.chance(POLISH_CHANCE):
                 population.polish(parent)
             yield from self._pursuit(name, parent, parent)
@@ -213,13 +218,14 @@ class Schedule:
         parent.visits += 1
         return parent
 
-    def _unclosed(self) -> Entry:
-        """An exact leader or the least of the best whose series is untried, or else any parent."""
+    def _untried(self, name: str) -> Entry:
+        """An exact leader or the least parent that is new to a move, or else any parent."""
         population = self.population
         first = [population.leader] if population.leader.exact else []
-        for entry in [*first, *population.best]:
-            if entry not in self._closed and series_in(nf.read(entry.program)):
-                self._closed.add(entry)
+        for entry in [*first, *population.parents]:
+            code = entry.program.code.tobytes()
+            if code not in self._tried[name]:
+                self._tried[name].add(code)
                 return entry
         return self._parent()
 

@@ -23,11 +23,14 @@ ARGUMENT = nf.variable(0)
 BINOMIAL = "1 x0 +"
 BINOMIAL_POWERS = (-1.0, -0.5, 0.5, -2.0, 2.0)
 SHIFTED = ("x0 exp 1 -", "x0 exp 1 +", "x0 exp x0 neg exp +", "1 x0 + log")
+SATURATION = "x0 1 x0 + %"
 POWERS = (1.0, -1.0, 2.0)
 SMALL = 1e-3  # an argument at which two terms of a series are nearly all of it
 LEAST_BEND = 1e-9
 LARGEST_DENOMINATOR = 12
 ROWS = 64
+MOST_SERIES = 2  # of one parent
+TRIALS = 3
 SHORT_SERIES = 3  # terms
 LEADING_CHANCE = 0.8  # that the two largest terms of a sum start the series
 COMMON_CHANCE = 0.5  # that the closed form multiplies the sum's unrelated terms too
@@ -61,6 +64,7 @@ def expansions(writer: Writer) -> list[Expansion]:
     cores += [nf.call(each.token, ARGUMENT) for each in writer.instructions if each.arity == 1]
     functions = [nf.product([(nf.read(Program.parse(BINOMIAL, 1)), p)]) for p in BINOMIAL_POWERS]
     functions += [nf.product([(core, power)]) for core in cores for power in POWERS]
+    functions.append(nf.read(Program.parse(SATURATION, 1)))
     found = []
     for function in functions:
         program = writer.program(function)
@@ -99,11 +103,15 @@ def series_in(formula: Formula) -> list[Series]:
 
 
 def close_series(supply: Supply, parent: Program) -> Iterator[Formula]:
-    """A `parent` with each closed form that starts as one of its sums does, drawn by a `supply`."""
+    """A `parent` with the best closed forms that start as its sums do, on a `supply`'s rows."""
     formula = nf.read(parent)
-    if not (found := series_in(formula)):
-        return
-    series, power = supply.pick(found)
+    found = series_in(formula)
+    chosen = [found[i] for i in supply.rng.permutation(len(found))[:MOST_SERIES]]
+    options = (each for series in chosen for each in _closed(supply, formula, *series))
+    yield from supply.sifted(options, TRIALS)
+
+
+def _closed(supply: Supply, formula: Formula, series: Formula, power: float) -> Iterator[Formula]:
     first, second, *others = _ordered_terms(supply, series)
     correction = nf.product([(second, 1.0), (first, -1.0)], power)
     unrelated = [t for t in others if not _is_power(nf.call(nf.DIVIDE, t, first), correction)]

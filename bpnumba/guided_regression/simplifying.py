@@ -208,31 +208,34 @@ def pruned(program: Program, rows: Rows, scale: float) -> Iterator[Formula]:
     for node, token in enumerate(program.code[:-1].tolist()):
         if token == CONSTANT:
             continue
-        argument = tape.arguments[node, 0]
-        if (
-            token in (nf.PLUS, nf.MINUS, nf.TIMES)
-            and CONSTANT in program.code[[argument, node - 1]]
-        ):
+        argument = _varying_argument(tape, node)
+        has_constant = CONSTANT in program.code[[tape.arguments[node, 0], node - 1]]
+        if has_constant and token in (nf.PLUS, nf.MINUS, nf.TIMES):
             continue  # pruning its other argument is the same
         lever = tape.slopes[node]
         # Neither a constant inside the part nor one that scales it could make up for its loss.
         outside = (free.nodes < starts[node]) | (free.nodes > node)
         outside &= (starts[scaled] > node) | (scaled < node)
         basis = orthonormal(slopes[outside], lever, lever * tape.values[argument])
-        change = lever * tape.values[node]
+        change = lever * tape.values[node] + tape.residual
         along = basis @ change
-        bend = np.sum((change - along @ basis) ** 2)
+        bend = np.sum((change - along @ basis) ** 2) - tape.residual @ tape.residual
         saved = NODE_SQUARES * (node - starts[node] + 1)
         options.append(_Pruning(scale * (bend + along[-1] ** 2) / saved, node, linear=False))
-        if arity_of(token) == 1 and token != nf.NEG or token == nf.POW:
+        if arity_of(token) == 1 and token != nf.NEG or token == nf.POW or has_constant:
             options.append(_Pruning(scale * bend / NODE_SQUARES, node, linear=True))
     for _, node, linear in sorted(each for each in options if each.rise < 1)[:CONSTRAINTS]:
-        argument = tape.arguments[node, 0]
+        argument = _varying_argument(tape, node)
         line = Regression(tape.values, np.ones(len(program)), tape.values[node], tape.slopes[node])
         fit = line.fit([argument] if linear else [], 0.0)
         inner = nf.read(program.subprogram(argument))
         new = total([(inner, c) for c in fit.slopes.values()], fit.offset)
         yield nf.read(program, node, lambda _, new=new: new)
+
+
+def _varying_argument(tape: Tape, node: int) -> int:
+    first = tape.arguments[node, 0]
+    return node - 1 if tape.code[first] == CONSTANT else first
 
 
 def _extents(tape: Tape) -> tuple[np.ndarray, np.ndarray]:

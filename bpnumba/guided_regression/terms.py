@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, compress
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from bpnumba.budget import Budget
 from bpnumba.guided_regression import normal_form as nf
 from bpnumba.guided_regression import work
-from bpnumba.guided_regression.constants import Rows
+from bpnumba.guided_regression.constants import Rows, Tuned, parameters, tune
 from bpnumba.guided_regression.enumeration import enumerate_pool
 from bpnumba.guided_regression.normal_form import Formula
 from bpnumba.guided_regression.residuals import ranks
@@ -48,6 +48,7 @@ MANY_LEAVES = 4  # with fewer, a pool has room for more instructions
 BARE_CHANCE = 0.6  # that a part becomes a leaf without its constants
 LARGEST_PART = 9  # subformulas
 WAVES = 3  # of each variable's ranks, for measuring how a residual depends on it
+SIFTING_ROWS = 100
 LOGARITHM = Program.parse("x0 log", 1)
 
 
@@ -137,6 +138,26 @@ class Supply:
         program = self.writer.program(formula)
         self.budget.spend(work.evaluation(len(program), inputs.shape[1]))
         return outputs(program, inputs, exact=False)
+
+    def tuned(self, program: Program, rows: Rows, goal: float) -> Tuned:
+        """A `program` fitted to some `rows`, for as long as the error `goal` is within reach."""
+        free = parameters(program, loose=True)
+        tuned = tune(program, rows, free, goal)
+        self.budget.spend(
+            work.tuning(tuned.evaluations, len(program), len(free.nodes), len(rows.target))
+        )
+        return tuned
+
+    def sifted(self, formulas: Iterable[Formula], count: int) -> list[Formula]:
+        """The `count` of some `formulas` that fit a few rows best, with their fitted constants."""
+        rows = self.sample(SIFTING_ROWS)
+        best: list[Tuned] = []
+        for program in map(self.writer.program, dict.fromkeys(formulas)):
+            self.budget.spend(work.STEP + work.offer(len(program)))
+            tuned = self.tuned(program, rows, best[-1].error if len(best) == count else math.inf)
+            if tuned.error < math.inf:
+                best = sorted([*best, tuned], key=lambda each: each.error)[:count]
+        return [nf.read(each.program) for each in best]
 
     def terms(self, formulas: Sequence[Formula], rows: Rows) -> Terms:
         """Some `formulas` as terms on these `rows`, each counted as a leaf."""

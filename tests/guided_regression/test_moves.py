@@ -8,6 +8,7 @@ from bpnumba.guided_regression import INSTRUCTIONS
 from bpnumba.guided_regression import normal_form as nf
 from bpnumba.guided_regression.constants import Rows
 from bpnumba.guided_regression.relations import relations
+from bpnumba.guided_regression.reshaping import bend, reshape
 from bpnumba.guided_regression.search import judge_for, search
 from bpnumba.guided_regression.series import close_series
 from bpnumba.guided_regression.terms import Supply
@@ -66,6 +67,31 @@ def test_the_start_of_a_series_is_closed(start, law):
     supply = supply_for(law(x[0]), x)
     closed = [supply.values(each, x) for each in close_series(supply, Program.parse(start, 1))]
     assert any(np.allclose(values, law(x[0]), rtol=1e-9) for values in closed)
+
+
+def least_error(move, parent, target):
+    """Of what a move makes of a parent with fitted constants, as a share of the variance."""
+    supply = supply_for(target)
+    parent = supply.tuned(Program.parse(parent, 3), supply.rows, np.inf).program
+    errors = [np.var(supply.values(each, INPUTS) - target) for each in move(supply, parent)]
+    return min(errors) / np.var(target)
+
+
+@pytest.mark.parametrize(
+    ("parent", "target"),
+    [
+        ("2.1 -1.1 x0 % exp *", 2 * np.exp(-1.3 / (A + 0.2))),
+        ("1.1 x0 x1 + x2 % *", (A + B) ** 1.2 / C),
+        ("0.2 x0 * x1 * x2 *", C * np.arcsin(0.2 * A * B)),
+    ],
+)
+def test_bending_adds_the_constant_that_is_missing(parent, target):
+    assert least_error(bend, parent, target) < 1e-12
+
+
+def test_reshaping_changes_a_function_and_keeps_its_argument():
+    target = C * (1 - np.exp(-0.8 * A * B))
+    assert least_error(reshape, "0.7 x0 * x1 * arctan x2 * 0.8 *", target) < 1e-12
 
 
 def test_another_workers_find_is_adopted():
