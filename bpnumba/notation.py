@@ -24,8 +24,8 @@ def number_phrase(number: float, digits: int | None = None) -> Phrase:
     text = repr(float(number)).removesuffix(".0")
     if digits is not None:
         text = f"{number:.{digits}g}"
-    elif abs(number) >= LONG_NUMBER:
-        text = min(text, np.format_float_scientific(number, trim="-"), key=len)
+    elif abs(number) >= LONG_NUMBER and text.endswith("000"):
+        text = np.format_float_scientific(number, trim="-")
     return Phrase(text, SIGN if text.startswith("-") else ATOM)
 
 

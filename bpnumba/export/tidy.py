@@ -77,7 +77,8 @@ class Tidier:
     def _sum(self, terms: Sum) -> Phrase:
         leader = next((place for place, term in enumerate(terms) if not term.negative), 0)
         total = self._term(terms[leader], signed=True)
-        for term in terms[leader + 1 :] + terms[:leader]:  # those before it were negative
+        passed = sorted(terms[:leader], key=lambda term: not term.powers and not term.divisors)
+        for term in terms[leader + 1 :] + passed:  # which are negative; a plain number goes last
             sign = "-" if term.negative else "+"
             total = self._apply(sign, total, self._term(term, signed=False))
         return total
