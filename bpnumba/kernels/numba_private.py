@@ -274,8 +274,13 @@ class _Linker(_FunctionCompiler):
     def _stored(self, name: str) -> Any:
         context = self.part.targetctx
         context.refresh()
-        stored = cache.load(name)
-        return stored and compiler.CompileResult._rebuild(context, *pickle.loads(stored))
+        if not (stored := cache.load(name)):
+            return None
+        fields, constants = pickle.loads(stored)
+        whole = compiler.CompileResult._rebuild(context, *fields)
+        # If the part is known here, Numba reuses its environment, which lacks the wrapper's dtypes.
+        whole.environment.consts[:] = constants
+        return whole
 
     def _compile_part(self, arguments: Any) -> None:
         can_share = any(isinstance(each, _Whole) for each in globals_of(self.py_func).values())
@@ -301,7 +306,7 @@ class _Linker(_FunctionCompiler):
         for environment in whole._find_referenced_environments():
             library.codegen.set_env(environment.env_name, environment)
         if not library.has_dynamic_globals:  # addresses that hold in this process only
-            cache.save(name, serialize.dumps(whole._reduce()))
+            cache.save(name, serialize.dumps((whole._reduce(), whole.environment.consts)))
         return whole
 
 

@@ -21,6 +21,15 @@ from bpnumba.kernels.jit import kernel
 def outer(x):
     return inner(x)
 """
+ALLOCATING = """import numpy as np
+from bpnumba.kernels.jit import kernel
+@kernel(allocates=True)
+def ones(count):
+    return np.ones(count)
+@kernel(allocates=True)
+def outer(x):
+    return len(ones(int(x)))
+"""
 
 
 @pytest.fixture
@@ -58,6 +67,12 @@ def test_processes_that_start_cold_together_keep_signatures_apart(launch):
     cold = [said(process)[0] for process in list(map(launch, arguments))]
     assert cold == ["2", "2.5", "(1+1j)", "2"]
     assert [said(launch(argument)) for argument in arguments] == [[value, "1"] for value in cold]
+
+
+def test_a_cached_kernel_returns_arrays_after_serving_as_a_callee(launch, tmp_path):
+    (tmp_path / "toy" / "caller.py").write_text(ALLOCATING)
+    assert said(launch("len(ones(2))")) == ["2", "0"]
+    assert said(launch("len(ones(outer(3.0)))")) == ["3", "0"]
 
 
 def test_a_file_cut_short_is_compiled_again(launch, tmp_path):
