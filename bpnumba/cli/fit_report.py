@@ -29,7 +29,7 @@ def _scores(model: Model, rows: Problem) -> dict[str, str]:
     error = measures.error(model, rows)
     if not model.labels:
         r_squared = measures.r_squared(model, rows)
-        return {"RMSE": f"{error:.4g}", "R2": f"{r_squared:.4f}" if r_squared > WORST_R2 else "-"}
+        return {"RMSE": f"{error:.4g}", "R2": f"{r_squared:z.4f}" if r_squared > WORST_R2 else "-"}
     if not model.class_weights:
         return {"error": f"{error:.1%}"}
     return {"error": f"{error:.1%}", "recall": f"{np.nanmean(measures.recalls(model, rows)):.1%}"}
