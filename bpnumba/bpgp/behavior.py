@@ -82,11 +82,12 @@ def _fit_classes(
 ) -> tuple[int, int]:
     planes, words, _ = tree.planes.shape
     skipped = store.trace.shape[1] - planes * words  # the learner needs no plane of zeros
-    for column, place in enumerate(places):
-        for plane in range(planes):
-            row = store.trace[store.code[place], skipped + plane * words :]
-            for w in range(words):
-                tree.planes[plane, w, column] = row[w]
+    for plane in range(planes):
+        for w in range(words):
+            bits = tree.planes[plane, w]
+            element = np.uint64(skipped + plane * words + w)
+            for column in range(len(places)):
+                bits[column] = store.trace[store.code[np.uint64(places[column])], element]
     nodes, _ = learn_classes(tree, len(places))
     return nodes, nodes // (planes + 1)
 

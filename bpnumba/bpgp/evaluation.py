@@ -37,11 +37,11 @@ class Arrangement(NamedTuple):
 def arrange(problem: Problem, seed: int, constants: np.ndarray, long: bool = False) -> Arrangement:
     """The tests of a `problem`, shuffled by a `seed`, with some `constants` as further leaves.
 
-    Batches of floats are `long` or else quick.
+    For drivers that read each test, batches are `long` and stay shuffled. Otherwise they are quick.
     """
     order = np.random.default_rng(seed).permutation(problem.tests)
     if problem.domain == "discrete":
-        return _arrange_bits(problem, order)
+        return _arrange_bits(problem, order, shuffled=long)
     count = problem.tests
     width = min(LONG_BATCH if long else BATCH, -(-count // VECTOR) * VECTOR)
     padding = -count % width
@@ -59,10 +59,12 @@ def arrange(problem: Problem, seed: int, constants: np.ndarray, long: bool = Fal
     return Arrangement(tests, order[:width])
 
 
-def _arrange_bits(problem: Problem, order: np.ndarray) -> Arrangement:
+def _arrange_bits(problem: Problem, order: np.ndarray, shuffled: bool) -> Arrangement:
     count = problem.tests
     values = problem.values
     width = min(LONG_BATCH, count)
+    if not shuffled:  # neighbours in a table share inputs, so a split on one leaves fewer words
+        order[:width].sort()
     # With equal targets together, most words hold one class, which halves the learner's work.
     order[:width] = order[np.argsort(problem.target[order[:width]], kind="stable")]
     batches = np.pad(order, (0, -count % width), "edge").reshape(-1, width)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpnumba.kernels.jit import ZERO, aligned, copy, kernel, wide
+from bpnumba.kernels.jit import ONE, ZERO, aligned, copy, kernel, wide
 from bpnumba.kernels.rng import Rng, below
 from bpnumba.kernels.vectors import WIDTH, load, padded, spread, store, where
 
@@ -46,8 +46,12 @@ class Sorter(NamedTuple):
 
 def new_sorter(items: int) -> Sorter:
     """Workspace for sorting up to so many `items`."""
-    values, lower = aligned((2, padded(BLOCK)))
-    return Sorter(np.empty(items, np.int64), values, np.empty(BLOCK, np.int64), lower)
+    return Sorter(
+        spare=np.empty(items, np.int64),
+        values=aligned((padded(BLOCK),)),
+        ends=np.empty(BLOCK, np.int64),
+        lower=aligned((padded(BLOCK),), np.uint64),
+    )
 
 
 @kernel
@@ -99,12 +103,12 @@ def _sort_stretch(items: np.ndarray, start: int, end: int, key: np.ndarray, sort
         ends[np.uint64(start + i)] = start + i
     for i in range(0, n, WIDTH):
         own = load(values, i)
-        count = spread(0.0)
-        for value in values[:n]:
-            count = where(own > value, count + 1.0, count)
+        count = spread(ZERO)
+        for j in range(n):
+            count = count + where(own > values[j], spread(ONE), spread(ZERO))
         store(lower, i, count)
     for i in range(n):
-        first = np.uint64(start + int(lower[i]))
+        first = np.uint64(start) + lower[i]
         items[np.uint64(ends[first])] = spare[i]
         ends[first] += 1
 

@@ -174,8 +174,8 @@ def _weigh_cuts(tree: RegressionTree, size: int, mean: float, columns: int) -> N
             low = spread(0.0)
             for j in range(size):
                 taken = load(block, j * WIDTH) <= cut
-                total = where(taken, total + tree.offsets[j], total)
-                low = where(taken, low + 1.0, low)
+                total = total + where(taken, spread(tree.offsets[j]), spread(0.0))
+                low = low + where(taken, spread(1.0), spread(0.0))
             pairs = low * (spread(float(size)) - low)
             square = where(pairs > 0.0, total * total, spread(0.0))
             store(tree.squares[i], c, square)

@@ -29,6 +29,8 @@ from bpnumba.kernels.vectors import (
 LEAF = -1
 TABULATED_CLASSES = 3
 RADIX = {2: 181, 3: 33}  # by classes: the counts whose table of impurities stays in the cache
+FEW_TESTS = 8
+STRIDE_GROWTH = 4
 EQUAL_IMPURITY = 1e-11  # for each test
 # The tests of one class in one word. A node has some of these, by class and never empty.
 GROUP = np.dtype([("tests", np.uint64), ("word", np.uint32), ("label", np.uint32)], align=True)
@@ -58,7 +60,7 @@ class ClassTree(NamedTuple):
     # Most nodes are small. Their classes' counts are the digits of a place in this table.
     tabulated: np.ndarray
     radix: int
-    digits: np.ndarray  # the worth of each
+    digits: np.ndarray  # the worth of each; narrow, since vectors multiply those sooner
     # Workspace. A row is one of the classes that a node has.
     waiting: np.ndarray  # nodes
     rows: np.ndarray  # [group of the node]
@@ -119,7 +121,7 @@ def class_tree(
         term=_terms(tests, gini),
         tabulated=_tabulate(radix, digits, gini),
         radix=radix,
-        digits=radix ** np.arange(digits, dtype=np.uint64),
+        digits=radix ** np.arange(digits, dtype=np.uint32),
         waiting=np.empty(tests + 1, np.uint32),
         rows=np.empty(len(words), np.uint64),
         totals=np.empty(classes, np.uint64),
@@ -268,49 +270,60 @@ def _best_column(tree: ClassTree, groups: np.ndarray, rows: int, columns: int, p
         terms += tree.term[total]
         whole = whole * np.uint64(tree.radix) + total
         small &= wide(total) < tree.radix
-    _count(tree, groups, rows, small, columns, planes)
-    if small:
-        _look_up_impurities(tree, whole, columns, planes)
-    else:
-        _add_up_impurities(tree, rows, columns, planes)
 
     impurities = tree.impurities
-    store(impurities, columns, spread(np.inf))
-    lowest = spread(np.inf)
-    for c in range(0, columns, WIDTH):
-        lowest = where(load(impurities, c) < lowest, load(impurities, c), lowest)
-    bar = least(lowest) + EQUAL_IMPURITY * size
+    rounding = EQUAL_IMPURITY * size
+    # One of the first few columns often splits a few tests perfectly, and no later one can beat it.
+    stride = WIDTH if size <= FEW_TESTS else columns
+    lowest = np.inf
+    end = 0
+    while end < columns and lowest > rounding:
+        start = end
+        end = min(start + stride, columns)
+        stride *= STRIDE_GROWTH
+        _count(tree, groups, rows, small, start, end, planes)
+        if small:
+            _look_up_impurities(tree, whole, start, end, planes)
+        else:
+            _add_up_impurities(tree, rows, start, end, planes)
+        store(impurities, end, spread(np.inf))
+        lows = spread(lowest)
+        for c in range(start, end, WIDTH):
+            lows = where(load(impurities, c) < lows, load(impurities, c), lows)
+        lowest = least(lows)
+    bar = lowest + rounding
     if bar >= _impurity(tree.term, tree.gini, size, terms):
         return LEAF
-    best = columns
-    for c in range(0, columns, WIDTH):
+    for c in range(0, end, WIDTH):
         good = as_bits(load(impurities, c) <= bar)
-        best = min(best, c + lowest_bit(good) if good else columns)
-    return best
+        if good:
+            return c + lowest_bit(good)
+    return LEAF
 
 
 @kernel(inline=True)
 def _count(
-    tree: ClassTree, groups: np.ndarray, rows: int, small: bool, columns: int, planes: int
+    tree: ClassTree, groups: np.ndarray, rows: int, small: bool, start: int, end: int, planes: int
 ) -> None:
     """Fill `counts`. Those of a `small` node are the digits of one row."""
     for plane in range(planes):
         for row in range(1 if small else rows):
-            for c in range(0, columns, WIDTH):
+            for c in range(start, end, WIDTH):
                 store(tree.counts[plane, row], c, spread(ZERO))
-        for i, group in enumerate(groups):
+        for i in range(len(groups)):
+            group = groups[i]
             counts = tree.counts[plane, ZERO if small else tree.rows[i]]
             worth = tree.digits[tree.rows[i] if small else ZERO]
             bits = tree.planes[plane, group.word]
             tests = group.tests
-            for c in range(0, columns, WIDTH):
+            for c in range(start, end, WIDTH):
                 store(counts, c, load(counts, c) + popcounts(load(bits, c) & tests) * worth)
 
 
 @kernel(inline=True)
-def _look_up_impurities(tree: ClassTree, whole: np.uint64, columns: int, planes: int) -> None:
+def _look_up_impurities(tree: ClassTree, whole: np.uint64, start: int, end: int, planes: int) -> None:
     counts = tree.counts
-    for c in range(columns):
+    for c in range(np.uint64(start), np.uint64(end)):
         zeros = whole - counts[0, 0, c]
         impurity = tree.tabulated[counts[0, 0, c]]
         for plane in range(1, planes):
@@ -320,10 +333,10 @@ def _look_up_impurities(tree: ClassTree, whole: np.uint64, columns: int, planes:
 
 
 @kernel(inline=True)
-def _add_up_impurities(tree: ClassTree, rows: int, columns: int, planes: int) -> None:
+def _add_up_impurities(tree: ClassTree, rows: int, start: int, end: int, planes: int) -> None:
     counts = tree.counts
     term = tree.term
-    for c in range(columns):
+    for c in range(np.uint64(start), np.uint64(end)):
         impurity = 0.0
         for value in range(planes + 1):
             size = ZERO
