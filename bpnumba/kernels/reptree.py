@@ -29,8 +29,7 @@ from bpnumba.kernels.vectors import (
 LEAF = -1
 TABULATED_CLASSES = 3
 RADIX = {2: 181, 3: 33}  # by classes: the counts whose table of impurities stays in the cache
-FEW_TESTS = 8
-STRIDE_GROWTH = 4
+FIRST_COLUMNS = 3 * WIDTH  # are weighed before the rest, since most perfect splits are among them
 EQUAL_IMPURITY = 1e-11  # for each test
 # The tests of one class in one word. A node has some of these, by class and never empty.
 GROUP = np.dtype([("tests", np.uint64), ("word", np.uint32), ("label", np.uint32)], align=True)
@@ -273,14 +272,11 @@ def _best_column(tree: ClassTree, groups: np.ndarray, rows: int, columns: int, p
 
     impurities = tree.impurities
     rounding = EQUAL_IMPURITY * size
-    # One of the first few columns often splits a few tests perfectly, and no later one can beat it.
-    stride = WIDTH if size <= FEW_TESTS else columns
     lowest = np.inf
     end = 0
-    while end < columns and lowest > rounding:
+    while end < columns and lowest > rounding:  # no later column can beat a perfect one
         start = end
-        end = min(start + stride, columns)
-        stride *= STRIDE_GROWTH
+        end = columns if start else min(FIRST_COLUMNS, columns)
         _count(tree, groups, rows, small, start, end, planes)
         if small:
             _look_up_impurities(tree, whole, start, end, planes)
