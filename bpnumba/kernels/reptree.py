@@ -317,7 +317,9 @@ def _count(
 
 
 @kernel(inline=True)
-def _look_up_impurities(tree: ClassTree, whole: np.uint64, start: int, end: int, planes: int) -> None:
+def _look_up_impurities(
+    tree: ClassTree, whole: np.uint64, start: int, end: int, planes: int
+) -> None:
     counts = tree.counts
     for c in range(np.uint64(start), np.uint64(end)):
         zeros = whole - counts[0, 0, c]
