@@ -51,13 +51,13 @@ class Circuit:
     """A `graph` of AND gates that is right on some `rows`. Its length is its number of gates."""
 
     def __init__(self, graph: Graph, rows: Rows) -> None:
-        self._untidy = graph
+        self.untidy = graph
         self._rows = rows
 
     @cached_property
     def graph(self) -> Graph:
         """Tidied and checked on first use, which takes seconds for the largest."""
-        graph = tidy(self._untidy)
+        graph = tidy(self.untidy)
         got = np.hstack(list(_simulated(graph, self._rows.inputs)))
         if ((got ^ self._rows.ones) & self._rows.cares).any():
             raise RuntimeError("the circuit is wrong, which is a fault in bpnumba")

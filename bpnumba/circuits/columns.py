@@ -45,6 +45,17 @@ def conjoin(columns: np.ndarray, node: int, a: int, b: int) -> bool:
 
 
 @kernel(inline=True)
+def exchange(columns: np.ndarray, one: int, other: int, literal: int) -> None:
+    """Swap the values of `one` node of `columns` and an `other` wherever a `literal` is 1."""
+    for word in range(0, columns.shape[1], WIDTH):
+        a = load(columns[one], word)
+        b = load(columns[other], word)
+        changes = (a ^ b) & block_of(columns, literal, word)
+        store(columns[one], word, a ^ changes)
+        store(columns[other], word, b ^ changes)
+
+
+@kernel(inline=True)
 def overlap(columns: np.ndarray, a: int, b: int) -> bool:
     """Whether the literals `a` and `b` are both 1 on some row of `columns`."""
     for word in range(0, columns.shape[1], WIDTH):

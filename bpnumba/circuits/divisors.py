@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bpnumba.circuits.and_graphs import TRUE, literal_of, negated, node_of
-from bpnumba.circuits.columns import block_of, holds, is_empty, overlap, zero_words
+from bpnumba.circuits.columns import ALL_WORDS, block_of, holds, is_empty, overlap, zero_words
 from bpnumba.circuits.network import GROUP, Network
 from bpnumba.circuits.survey import Survey
 from bpnumba.kernels.jit import ONE, ZERO, kernel, lowest_bit, popcount, wide
@@ -40,17 +40,19 @@ class Fit(NamedTuple):
 def find_covering(network: Network, survey: Survey, rows: int) -> None:
     """List in a `survey` the divisors that are 1 wherever the literal `rows` is.
 
-    Only a `network`'s sample is read, so some of them will fail on later rows.
+    Only a few words of a `network`'s sample are read, so some of them will fail on later rows.
     """
-    nodes = len(survey.shifts)
+    nodes = network.state.nodes
+    line = network.columns[np.uint64(node_of(rows))]
+    words = _telling_words(line, len(network.sample))
     count = ZERO
     for group in range(0, nodes, GROUP):
         found = ZERO
         for offset in range(0, GROUP, WIDTH):
             ones = load(survey.shifts, group + offset)  # which rules out all but divisors
             zeros = ones
-            for word in range(WIDTH):
-                asked = spread(network.columns[np.uint64(node_of(rows)), word])
+            for word in words:
+                asked = spread(line[word])
                 values = load(network.sample[word], group + offset)
                 ones = ones | (values & asked)
                 zeros = zeros | ((values ^ asked) & asked)
@@ -61,7 +63,25 @@ def find_covering(network: Network, survey: Survey, rows: int) -> None:
             survey.covering[count] = literal_of(group + bit % GROUP) + bit // GROUP
             count += ONE
     survey.counts.covering = count
-    network.state.work += 30 + nodes // 2 + 2 * wide(count)
+    network.state.work += 40 + nodes // 3 + 2 * wide(count)
+
+
+@kernel(inline=True)
+def _telling_words(line: np.ndarray, length: int) -> tuple[np.uint64, ...]:
+    """The first four words that are not 0, in this `length` of a `line`. More cost registers."""
+    firsts = ZERO
+    for word in range(0, length, WIDTH):
+        firsts |= (zero_words(load(line, word)) ^ ALL_WORDS) << np.uint64(word)
+    seconds = firsts & (firsts - ONE)
+    thirds = seconds & (seconds - ONE)
+    fourths = thirds & (thirds - ONE)
+    last = ONE << np.uint64(length - 1)  # stands in for those that are missing
+    return (
+        np.uint64(lowest_bit(firsts | last)),
+        np.uint64(lowest_bit(seconds | last)),
+        np.uint64(lowest_bit(thirds | last)),
+        np.uint64(lowest_bit(fourths | last)),
+    )
 
 
 @kernel(inline=True)

@@ -11,10 +11,12 @@ from bpnumba.kernels.records import record
 from bpnumba.kernels.vectors import WIDTH
 
 GROUP = WORD_BITS // 2  # nodes, whose literals are the bits of a word
+SAMPLE_WORDS = 32
 SPARE_COLUMNS = 3  # for the sets of rows in a survey
 STATE = counters(
     "gates",  # in use
     "listed",  # in `order`: those, and some that have died
+    "nodes",  # none from this number on has been used yet
     "best_gates",
     "work",  # of the latest slice of annealing, as are its moves
     "moves",
@@ -28,7 +30,7 @@ class Network(NamedTuple):
     # [node, word]. Past the nodes' own come some spare ones, and then as many again as there are
     # nodes, for columns with one gate inverted.
     columns: np.ndarray
-    sample: np.ndarray  # [word, node]: each column's first block, to test many nodes at once
+    sample: np.ndarray  # [word, node]: each column's first words, to test many nodes at once
     fanins: np.ndarray  # [node, 2]
     readers: np.ndarray  # [node]: how many gates and outputs read it
     order: np.ndarray  # the gates, each after its fanins, and then the unused nodes
@@ -52,7 +54,7 @@ def new_network(graph: Graph, inputs: np.ndarray, cares: np.ndarray, spare: int)
     network = Network(
         first_gate=first,
         columns=aligned((2 * nodes + SPARE_COLUMNS, inputs.shape[1]), np.uint64),
-        sample=aligned((WIDTH, nodes), np.uint64),
+        sample=aligned((min(SAMPLE_WORDS, inputs.shape[1]), nodes + WIDTH), np.uint64),
         fanins=np.zeros((nodes, 2), np.uint32),
         readers=np.bincount(read, minlength=nodes).astype(np.int32),
         order=np.arange(first, nodes, dtype=np.uint32),
@@ -65,13 +67,14 @@ def new_network(graph: Graph, inputs: np.ndarray, cares: np.ndarray, spare: int)
     )
     network.state.gates = gates
     network.state.listed = gates
+    network.state.nodes = first + gates
     network.state.best_gates = gates
     network.cares[:] = cares
     network.columns[1:first] = inputs
     network.fanins[first : first + gates] = graph.gates
     network.best_fanins[:gates] = graph.gates
     simulate(network.columns, graph.gates, first)
-    network.sample[:] = network.columns[:nodes, :WIDTH].T
+    network.sample[:, :nodes] = network.columns[:nodes, : len(network.sample)].T
     return network
 
 
@@ -87,8 +90,9 @@ def evaluate(network: Network, node: int) -> bool:
     a = wide(network.fanins[node, 0])
     b = wide(network.fanins[node, 1])
     changed = conjoin(network.columns, node, a, b)
-    for word in range(WIDTH):
-        network.sample[word, node] = network.columns[node, word]
+    if changed:
+        for word in range(len(network.sample)):
+            network.sample[word, np.uint64(node)] = network.columns[np.uint64(node), word]
     return bool(changed)
 
 

@@ -2,7 +2,8 @@
 
 A step of the list joins a literal to the rest. By AND, the literal must be 1 on all of the on-set,
 and the rest is free wherever it is 0. By NAND, the same holds with the off-set and the on-set
-swapped: the result is the negation of the literal and of the negated rest.
+swapped: the result is the negation of the literal and of the negated rest. By XOR, any literal
+will do, and the two sets trade the rows on which it is 1.
 """
 
 import math
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bpnumba.circuits.and_graphs import TRUE, Graph, literal_of, negated, node_of
-from bpnumba.circuits.columns import NO_ROW, conjoin, random_row
+from bpnumba.circuits.columns import NO_ROW, conjoin, exchange, random_row
 from bpnumba.circuits.divisors import NO_FIT, Demand, Fit, find_covering, find_fit
 from bpnumba.circuits.network import Network, new_network, remember
 from bpnumba.circuits.survey import Survey, close_survey, new_gate, new_survey, open_survey
@@ -21,18 +22,21 @@ from bpnumba.kernels.rng import Rng, below, uniform
 TURNS = 6  # of a move; each looks for an ending or a step
 MAX_SLACK = 8  # gates that a list may cost beyond those it frees
 MAX_FREED = 40  # gates that a list is credited with
-MOVE_NODES = 2 * TURNS + MAX_SLACK  # that are kept free, for a move and the next
+XOR_GATES = 3
+MOVE_NODES = XOR_GATES * TURNS + MAX_SLACK  # that are kept free, for a move and the next
 GROWTH = 0.3  # the share by which a circuit may outgrow its start
 MAX_GROWTH = 200  # gates
 AND_CHANCE = 0.6  # of a list's first turn
 SWITCH_CHANCE = 0.4  # of the other kind after a step
 END_CHANCE = 0.85  # that an empty list looks for an ending though it has room for a step
 PARTNER_CHANCE = 0.2  # that a step has a new gate as its literal
+XOR_CHANCE = 0.08  # of a step by XOR with a partner, where there is room
 FAR_CHANCE = 0.35  # that a partner is any divisor
 NEAR = 4  # gates: the other partners lie at most this far below
 
 NAND = 0
 AND = 1
+XOR = 2
 STEP = counters("kind", "literal")
 
 
@@ -93,6 +97,15 @@ def _rebuild(annealer: Annealer, room: int, rng: Rng) -> int:
     kind = AND if uniform(rng) < AND_CHANCE else NAND
     covered = NO_FIT  # the rows for which the covering divisors are listed
     for turn in range(TURNS):
+        if room - popcount(cone) >= XOR_GATES and turn < TURNS - 1 and uniform(rng) < XOR_CHANCE:
+            step = _nearby(annealer, rng)
+            if room - popcount(cone | survey.cones[node_of(step)]) >= XOR_GATES:
+                exchange(network.columns, survey.on_set, survey.off_set, step)
+                steps = _add_step(annealer, steps, XOR, step)
+                room -= XOR_GATES
+                cone |= survey.cones[node_of(step)]
+                covered = NO_FIT
+                continue
         ones = literal_of(survey.on_set if kind == AND else survey.off_set)
         zeros = literal_of(survey.off_set if kind == AND else survey.on_set)
         may_step = room - popcount(cone) >= 2
@@ -123,14 +136,19 @@ def _rebuild(annealer: Annealer, room: int, rng: Rng) -> int:
         stepped = step != NO_FIT and popcount(cone | survey.cones[node_of(step)]) < room
         if stepped:
             conjoin(network.columns, node_of(zeros), zeros, step)
-            annealer.steps[steps].kind = kind
-            annealer.steps[steps].literal = step
-            steps += 1
+            steps = _add_step(annealer, steps, kind, step)
             room -= 1
             cone |= survey.cones[node_of(step)]
         if (may_end and not stepped) or uniform(rng) < SWITCH_CHANCE:
             kind = AND if kind == NAND else NAND
     return int(literal_of(wide(survey.dependents[0])))
+
+
+@kernel(inline=True)
+def _add_step(annealer: Annealer, steps: int, kind: int, literal: int) -> int:
+    annealer.steps[steps].kind = kind
+    annealer.steps[steps].literal = literal
+    return steps + 1
 
 
 @kernel(inline=True)
@@ -140,14 +158,21 @@ def _as_kind(kind: int, literal: int) -> int:
 
 @kernel(inline=True)
 def _build_list(annealer: Annealer, steps: int, kind: int, ending: Fit) -> int:
+    network = annealer.network
+    survey = annealer.survey
     rest = ending.a
     if ending.b != TRUE:
-        rest = new_gate(annealer.network, annealer.survey, ending.a, ending.b)
+        rest = new_gate(network, survey, ending.a, ending.b)
     rest = _as_kind(kind, rest)
     for depth in range(steps - 1, -1, -1):
         step = annealer.steps[depth]
-        gate = new_gate(annealer.network, annealer.survey, step.literal, _as_kind(step.kind, rest))
-        rest = _as_kind(step.kind, gate)
+        if step.kind == XOR:
+            both = new_gate(network, survey, step.literal, rest)
+            neither = new_gate(network, survey, negated(step.literal), negated(rest))
+            rest = new_gate(network, survey, negated(both), negated(neither))
+        else:
+            gate = new_gate(network, survey, step.literal, _as_kind(step.kind, rest))
+            rest = _as_kind(step.kind, gate)
     return rest
 
 

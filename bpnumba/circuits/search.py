@@ -40,16 +40,18 @@ class Tuning(NamedTuple):
     diagram_excess: int = 2  # a diagram so many times the smallest is given up
     climb_share: float = 0.2  # of a first round's span, for improving its diagram
     climb_steps: int = 20  # the most for each input
-    entry_share: float = 0.35  # in which new lineages enter
+    entry_share: float = 0.22  # in which new lineages enter
     moves: int = 3000  # of a whole round, for each gate
     entry_span: float = 0.02  # a first round's is the geometric mean of this and a whole round's
-    lap_span: float = 0.08  # the least for a round of every lineage
-    survivors: float = 0.6  # the part of the lineages that goes on to the next lap
-    first_heats: tuple[float, float] = (0.4, 1.5)  # a lineage's is drawn between them
-    heat_factor: float = 1.3  # by which it changes after a round that gains nothing
+    survivors: float = 0.35  # the part of the lineages that goes on to the next lap
+    lap_share: float = 0.25  # of what is left, for a lap of several lineages
+    # Lineages take these in turn. Structure grows best in heat, and a random function's melts.
+    first_heats: tuple[float, ...] = (0.5, 5.0, 1.5)
+    heat_factor: float = 1.25  # by which it rises after a round, or falls if the circuit melted
     melted: float = 1.03  # a round that ends so many times larger than it began was too hot
-    hottest: float = 4.0
-    last_temperature: float = 0.2
+    last_temperature: float = 0.18
+    shrunk: float = 0.8  # a circuit at this share of its start moves to a smaller, faster network
+    behind: float = 0.99  # the last round goes over to a circuit of this share of its own best
     haste: float = 0.15  # a round cut to a share s of its moves starts s**haste times as hot
 
 
@@ -107,6 +109,13 @@ def _size(holder: Diagram | _Lineage) -> int:
     return len(holder.graph.gates)
 
 
+def _temperature(hot: float, done: float) -> float:
+    """When a share of a round is `done`. The chance that a move may add gates falls evenly."""
+    first = math.exp(-1 / hot)
+    last = math.exp(-1 / TUNING.last_temperature)
+    return -1 / math.log(first + (last - first) * done)
+
+
 class _Run:
     """A race: many diagrams are annealed briefly, and ever fewer of them for ever longer."""
 
@@ -132,7 +141,7 @@ class _Run:
         """Take another worker's circuit as the best, if it is smaller."""
         for find in self.budget.news():
             if find.size < len(self.best.gates):
-                self.best = find.program.graph
+                self.best = find.program.untidy
 
     def steps(self) -> Iterator[None]:
         """Search, and pause whenever `best` may have changed."""
@@ -163,6 +172,7 @@ class _Run:
     def _entries(self, diagrams: list[Diagram]) -> Generator[None, None, list[_Lineage]]:
         """The lineages that come of each kind of diagram in turn."""
         lineages: list[_Lineage] = []
+        heats = itertools.islice(itertools.cycle(TUNING.first_heats), self.budget.worker, None)
         for diagram in itertools.cycle(diagrams):
             if not self._goes_on or (lineages and self.budget.used >= TUNING.entry_share):
                 break
@@ -171,18 +181,19 @@ class _Run:
             diagram = yield from self._climb(diagram, TUNING.climb_share * self._entry_span)
             if _size(diagram) * self.rows.inputs.shape[1] > NETWORK_WORDS:
                 break
-            lineage = _Lineage(diagram.graph, self._first_heat())
+            lineage = _Lineage(diagram.graph, next(heats))
             lineages.append((yield from self._round(lineage, self._entry_span)))
         return lineages
 
     def _lap(self, lineages: list[_Lineage]) -> Generator[None, None, list[_Lineage]]:
         """The smaller of some lineages and of the other workers' best, after a round of each."""
-        count = round(TUNING.survivors * len(lineages))
+        count = max(round(TUNING.survivors * len(lineages)), 1)
         leader = min(lineages, key=_size)
         if len(self.best.gates) < _size(leader):
             lineages = [*lineages, leader._replace(graph=self.best)]
         survivors = sorted(lineages, key=_size)[:count]
-        span = max(TUNING.lap_span / count, self._entry_span)
+        share = TUNING.lap_share / count if count > 1 else 1
+        span = max(share * (1 - self.budget.used), self._entry_span)
         for place, lineage in enumerate(survivors):
             if self._goes_on:
                 survivors[place] = yield from self._round(lineage, span)
@@ -197,9 +208,6 @@ class _Run:
     @property
     def _entry_span(self) -> float:
         return min(math.sqrt(TUNING.entry_span * self._whole_span), 1)
-
-    def _first_heat(self) -> float:
-        return float(np.exp(self.random.uniform(*np.log(TUNING.first_heats))))
 
     def _diagram(self, recipe: Recipe) -> Diagram | None:
         diagram = decision_diagram(self.values, recipe, self.limit, self.random)
@@ -230,22 +238,25 @@ class _Run:
         budget = self.budget
         began = budget.used
         end = began + span if began + 1.5 * span < 1 else 1  # a stub of a round would be wasted
-        cold = TUNING.last_temperature
         share_of_moves = np.clip((end - began) / self._whole_span, 0, 1)
-        hot = max(cold, lineage.heat * share_of_moves**TUNING.haste)
-        annealer = new_annealer(lineage.graph, self.rows.inputs, self.rows.cares)
+        hot = max(TUNING.last_temperature, lineage.heat * share_of_moves**TUNING.haste)
+        start = lineage.graph
+        annealer = new_annealer(start, self.rows.inputs, self.rows.cares)
         state = annealer.network.state
         self.rounds += 1
         while state.gates and (used := budget.used) < end:
-            temperature = float(hot + (cold - hot) * (used - began) / (end - began))
+            temperature = _temperature(hot, (used - began) / (end - began))
             budget.spend(anneal(annealer, temperature, min(budget.slice, LONGEST_SLICE), self.rng))
             self.evaluations += int(state.moves)
             self.gates_evaluated += int(state.moves * state.gates)
             if state.best_gates < len(self.best.gates):
                 self.best = best_of(annealer.network)
+            is_behind = end == 1 and len(self.best.gates) < TUNING.behind * state.best_gates
+            if is_behind or state.best_gates < TUNING.shrunk * len(start.gates):
+                start = self.best if is_behind else best_of(annealer.network)
+                annealer = new_annealer(start, self.rows.inputs, self.rows.cares)
+                state = annealer.network.state
             yield
-        heat = lineage.heat
-        if state.best_gates == _size(lineage):
-            has_melted = state.gates > TUNING.melted * state.best_gates + 1
-            heat = heat / TUNING.heat_factor if has_melted else heat * TUNING.heat_factor
-        return _Lineage(best_of(annealer.network), min(heat, TUNING.hottest))
+        has_melted = state.gates > TUNING.melted * state.best_gates + 1
+        factor = 1 / TUNING.heat_factor if has_melted else TUNING.heat_factor
+        return _Lineage(best_of(annealer.network), factor * lineage.heat)

@@ -186,6 +186,7 @@ def new_gate(network: Network, survey: Survey, a: int, b: int) -> int:
     node = wide(network.order[network.state.listed + survey.counts.dependents])
     network.order[network.state.listed] = node
     network.state.listed += 1
+    network.state.nodes = max(network.state.nodes, node + 1)
     network.fanins[node, 0] = a
     network.fanins[node, 1] = b
     survey.shifts[node] = 0
