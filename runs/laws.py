@@ -99,11 +99,11 @@ UNTUNED_CURVES = {
 
 
 class Task(NamedTuple):
-    """A table, and the test of whether a program is its law."""
+    """A table, and the test of whether a program is its law, with or without `spare` terms."""
 
     name: str
     problem: Problem
-    passes: Callable[[Program], bool]
+    passes: Callable[..., bool]
     relative: bool = False  # whether a peer should weigh the rows by 1 / y^2
 
 
@@ -161,8 +161,8 @@ def laws(folder, name):
         return {row["name"]: (row["formula"], row["ranges"]) for row in csv.DictReader(file)}
 
 
-def has_form(program, inputs, target):
-    """Whether other constants make a program exact on clean rows, with none of them to spare."""
+def has_form(program, inputs, target, spare=False):
+    """Whether other constants make a program exact on clean rows, with none of them to `spare`."""
     rows = Rows(inputs, target, 1 / (np.abs(target) + np.median(np.abs(target)) + 1e-300))
 
     def is_exact(program):
@@ -176,7 +176,7 @@ def has_form(program, inputs, target):
             program = tune(program, rows, free).program
     values = program.numbers[free.nodes]
     without = (with_values(program, free, values * (1 - unit)) for unit in np.eye(len(values)))
-    return is_exact(program) and not any(map(is_exact, without))
+    return is_exact(program) and (spare or not any(map(is_exact, without)))
 
 
 def equation(name, law, seed, rows, noise, proportional):
@@ -188,12 +188,12 @@ def equation(name, law, seed, rows, noise, proportional):
     written = program_of(law[0], [each.split(":")[0] for each in law[1].split()])
     size = min(len(written), len(in_normal_form(written)))
 
-    def passes(program):
+    def passes(program, spare=False):
         if noise and proportional and len(program) <= size:
             gaps = np.abs(outputs(program, clean_inputs) - clean)
             if np.mean(gaps <= noise * np.abs(clean)) >= 0.95:
                 return True
-        return has_form(program, clean_inputs, clean)
+        return has_form(program, clean_inputs, clean, spare)
 
     problem = Problem("law", "regression", INSTRUCTIONS, inputs, target)
     return Task(name, problem, passes, relative=proportional)
@@ -219,8 +219,8 @@ def laboratory(name, curve, seed):
         errors = (outputs(program, places[None]) - values) / sigma(values)
         return bool(np.sqrt(np.mean(errors**2)) <= 2)
 
-    def passes(program):
-        small = len(program) <= len(program_of(formula, ["x"])) + SPARE_NODES
+    def passes(program, spare=False):
+        small = spare or len(program) <= len(program_of(formula, ["x"])) + SPARE_NODES
         return small and is_near(program, x, truth) and is_near(program, past, later)
 
     target = truth + sigma(truth) * rng.normal(size=curve.rows)
@@ -243,14 +243,26 @@ def suites(folder):
     }
 
 
+class Verdict(NamedTuple):
+    """Whether a task's law was found, and whether it was if spare terms are allowed."""
+
+    name: str
+    found: bool
+    contained: bool
+
+
+def judged(task, program):
+    return Verdict(task.name, task.passes(program), task.passes(program, spare=True))
+
+
 def attempt(make, seed, system, settings, kept=None):
-    """A task's name, and whether a system finds its law. A peer's answer may be `kept`."""
+    """A system's `Verdict` on a task. A peer's answer may be `kept`."""
     np.seterr(all="ignore")
     task = make(seed)
     problem = task.problem
     if system == "BPGPX":
         finish(problem, GuidedSettings(effort=0.05), seed)  # loads the kernels
-        return task.name, task.passes(finish(problem, settings, seed).best.program)
+        return judged(task, finish(problem, settings, seed).best.program)
     given = (problem.inputs.T, problem.target, settings.time or settings.effort, seed)
     if system == "PySR":
         weights = 1 / np.maximum(problem.target**2, 1e-300) if task.relative else None
@@ -260,8 +272,8 @@ def attempt(make, seed, system, settings, kept=None):
     try:
         program = program_of(str(expression), [f"x{i}" for i in range(len(problem.inputs))])
     except InputError, NameError, TypeError:  # it is not finite, or not real
-        return task.name, False
-    return task.name, task.passes(min(program, in_normal_form(program), key=len))
+        return Verdict(task.name, False, False)
+    return judged(task, min(program, in_normal_form(program), key=len))
 
 
 def main():
@@ -291,9 +303,10 @@ def main():
                 delayed(attempt)(make, seed, system, settings, options.keep) for make, seed in runs
             )
             results = Parallel(options.jobs)(jobs)
-            rows[-1].append(sum(found for _, found in results))
+            found = sum(each.found for each in results)
+            rows[-1].append(f"{found} ({sum(each.contained for each in results)})")
             if system == "BPGPX":
-                names = [name.removeprefix("feynman_") for name, found in results if not found]
+                names = [each.name.removeprefix("feynman_") for each in results if not each.found]
                 missed.append(f"- {suite}: {', '.join(names) or 'none'}")
     publish(
         "laws",
@@ -309,6 +322,8 @@ def main():
         "mean square error is within twice the noise, on the range and on a further third. "
         "PySR gets "
         "weights of 1/y² where the noise is proportional; BPGPX is told nothing of the noise.",
+        "In brackets are the counts if spare terms and nodes are allowed: the peers often add a "
+        "small constant to the right law.",
         table(["laws found", "runs", *systems], rows),
         "Missed by BPGPX:\n\n" + "\n".join(missed),
     )
