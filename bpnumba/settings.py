@@ -117,7 +117,7 @@ class Settings:
 class GuidedSettings(Settings):
     """BPGPX, in every domain."""
 
-    REVISION = 2
+    REVISION = 3
 
     effort: float = setting(1.0, "the budget of work; 1 is about a second", (0.001, 1e6))
     noise: str = setting(

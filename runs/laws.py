@@ -323,7 +323,8 @@ def main():
         "PySR gets "
         "weights of 1/y² where the noise is proportional; BPGPX is told nothing of the noise.",
         "In brackets are the counts if spare terms and nodes are allowed: the peers often add a "
-        "small constant to the right law.",
+        "small constant to the right law. RILS-ROLS also rounds its constants to six decimals, "
+        "which loses the SRSD laws whose values are tiny.",
         table(["laws found", "runs", *systems], rows),
         "Missed by BPGPX:\n\n" + "\n".join(missed),
     )
