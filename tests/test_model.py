@@ -177,7 +177,7 @@ def test_a_damaged_model_is_refused_or_works(name, data):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("", "Expecting value"), ("[" * 10**5, "recursion"), ('{"format": 3}', "format is 3")],
+    [("", "Expecting value"), ("[" * 10**5, "while decoding"), ('{"format": 3}', "format is 3")],
     ids=["empty", "deep", "newer"],
 )
 def test_other_files_are_refused(text, cause):

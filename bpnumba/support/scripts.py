@@ -4,6 +4,7 @@ import pkgutil
 import sys
 import traceback
 from functools import lru_cache
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -40,8 +41,9 @@ def loaded_scripts() -> list[ModuleType]:
 @lru_cache(maxsize=32)
 def _load(path: Path, source: bytes) -> ModuleType:
     """Run a script once for each content. Python's cached bytecode can miss a quick edit."""
-    module = ModuleType(PREFIX + path.stem.replace(".", "_"))
-    module.__file__ = str(path)
+    spec = spec_from_file_location(PREFIX + path.stem.replace(".", "_"), path)
+    assert spec is not None
+    module = module_from_spec(spec)
     sys.modules[module.__name__] = module
     if str(path.parent) not in sys.path:  # for the files beside it
         sys.path.append(str(path.parent))

@@ -42,7 +42,7 @@ def may_start_workers(work: Any) -> bool:
 
     A daemon may not. Nor may a worker of joblib, whose way to start one is for its pool only.
     """
-    standard = _start_method() in multiprocessing.get_all_start_methods()
+    standard = _start_method() in ("fork", "spawn")
     return standard and not multiprocessing.current_process().daemon and _reaches_workers(work)
 
 
