@@ -36,7 +36,6 @@ TERMS_PER_SHAPE = 3
 TERMS_PER_LOGARITHM = 6
 SITES = 6
 LEAF_HANDICAP = 0.7
-PRUNING_CHANCE = 0.35
 TRIALS = 4
 PLAIN_CHANCE = 0.7  # that a shape t multiplies a node as plain 1 + c t
 GROWN = 2  # of the best proposals, whose terms may gain factors
@@ -80,40 +79,23 @@ class Proposal(NamedTuple):
 
 
 class Planting:
-    """A `parent` with its derivatives on so many `rows` of a `supply`.
+    """A `parent` with its derivatives on so many `rows` of a `supply`."""
 
-    If it is to be `pruned`, a random part gives way to a constant, where new terms are then tried.
-    """
-
-    def __init__(self, supply: Supply, parent: Program, rows: int, pruned: bool = False) -> None:
+    def __init__(self, supply: Supply, parent: Program, rows: int) -> None:
         self.supply = supply
         self.formula = nf.read(parent)
         self.rows = supply.sample(rows)
         self.parent = parent
         self.tape = differentiate(parent, self.rows)
         self.home = Site(len(parent) - 1, scales=False)
-        if pruned:
-            self._prune(int(supply.rng.integers(len(parent))))
         # What refitting the constants would do anyway is no merit of a term's.
-        slopes = jacobian(self.tape, parameters(self.parent, loose=True))
+        slopes = jacobian(self.tape, parameters(parent, loose=True))
         self.basis = orthonormal(slopes, self.rows.weights)
         self.price = supply.log_uniform(PRICES)
         supply.budget.spend(work.assessment(len(parent), len(self.rows.target)))
 
-    def _prune(self, node: int) -> None:
-        parent = self.parent
-        start = node + 1 - len(parent.subprogram(node))
-        code = np.delete(parent.code, range(start, node))
-        numbers = np.delete(parent.numbers, range(start, node))
-        code[start] = CONSTANT
-        numbers[start] = _mean(self.tape.values[node], self.tape.slopes[node])
-        pruned = Program(code, numbers, parent.instructions)
-        self.parent = self.supply.tuned(pruned, self.rows, goal=0.0).program
-        self.tape = differentiate(self.parent, self.rows)
-        self.home = Site(start, scales=False)
-
     def sites(self, count: int) -> list[Site]:
-        """The root or the pruned node, and up to `count` random sites."""
+        """The root, and up to `count` random sites."""
         # Adding to any term of a sum is the same, and so is multiplying any factor of a product.
         root = len(self.parent) - 1
         sites = [Site(root, scales=True), Site(root, scales=False)]
@@ -257,7 +239,7 @@ def _mean(values: np.ndarray, lever: np.ndarray) -> float:
 def plant_terms(supply: Supply, parent: Program) -> Iterator[Formula]:
     """A `parent` with the best terms of a pool from the `supply`, and shapes of the very best."""
     rng = supply.rng
-    planting = Planting(supply, parent, supply.pick(ROWS), supply.chance(PRUNING_CHANCE))
+    planting = Planting(supply, parent, supply.pick(ROWS))
     formula = planting.formula
     used = supply.variables(int(rng.integers(FEWEST_VARIABLES, MAX_VARIABLES)), formula)
     used += [
@@ -291,7 +273,7 @@ def plant_terms(supply: Supply, parent: Program) -> Iterator[Formula]:
 
 def plant_shapes(supply: Supply, parent: Program) -> Iterator[Formula]:
     """A `parent` with the best of some shapes from the `supply`."""
-    planting = Planting(supply, parent, SHAPE_ROWS, supply.chance(PRUNING_CHANCE))
+    planting = Planting(supply, parent, SHAPE_ROWS)
     [argument] = planting.arguments(1)
     sites = planting.sites(SHAPE_SITES)
     return planting.shapes(argument, sites, some_shapes(supply, SHAPES), SHAPE_TRIALS)

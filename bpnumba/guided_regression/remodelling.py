@@ -13,14 +13,7 @@ from bpnumba.guided_regression import work
 from bpnumba.guided_regression.constants import Rows
 from bpnumba.guided_regression.normal_form import Formula
 from bpnumba.guided_regression.relations import relations
-from bpnumba.guided_regression.shapes import (
-    Shape,
-    landmarks,
-    shaped,
-    shapes,
-    some_shaped,
-    some_shapes,
-)
+from bpnumba.guided_regression.shapes import Shape, landmarks, shaped, shapes, some_shapes
 from bpnumba.guided_regression.sparse import Learner, nearly
 from bpnumba.guided_regression.terms import MAX_VARIABLES, Supply, Terms, bare, joined
 from bpnumba.instructions import Instruction, arithmetic
@@ -53,13 +46,7 @@ OPENING_TERMS = 5000
 NOISY_OPENING_TERMS = (80, 1200)
 EXACT_TERMS = (1500, 18_000)
 NOISY_CELLS = (40_000, 800_000)
-SHAPES_CHANCE = 0.2  # of a pool for an inexact fit; random inner constants cannot fit exactly
 GREEDY_CHANCE = 0.4  # beside the pair search
-SHAPED_SHARE = 3  # such a pool has one term for so many that it would otherwise have
-SHAPES_PER_TERM = 4
-AROUND_TERMS = 4  # that `_around` makes of each
-BESIDE_ONE_CHANCE = 0.1
-TWO_CHANCE = 0.2  # that 2 is a leaf
 RESIDUAL_CHANCE = 0.12  # that a hole is a new term beside the whole formula
 WHOLE_CHANCE = 0.3  # that a hole is the whole formula
 DEEP_CHANCE = 0.55  # that a hole inside it goes no deeper
@@ -112,17 +99,7 @@ def remodel(supply: Supply, parent: Program, exact: bool) -> Iterator[Formula]:
     count = int(supply.log_uniform(EXACT_TERMS))
     if not exact:
         count = int(supply.log_uniform(NOISY_CELLS)) // max(len(rows.target), NOISY_ROWS[0])
-    if not exact and supply.chance(SHAPES_CHANCE):
-        instructions = [each for each in instructions if each.arity == 2]
-        terms = supply.pool(leaves, rows, instructions, count // SHAPES_PER_TERM // SHAPED_SHARE)
-        terms = joined(terms, some_shaped(supply, terms, count // SHAPED_SHARE))
-    elif exact and supply.chance(BESIDE_ONE_CHANCE):
-        instructions = _monomial(supply)
-        terms = _around(supply, supply.pool(leaves, rows, instructions, count // AROUND_TERMS))
-    else:
-        if supply.chance(TWO_CHANCE):
-            leaves.append(nf.constant(2))
-        terms = supply.pool(leaves, rows, instructions, count)
+    terms = supply.pool(leaves, rows, instructions, count)
     if not {nf.PLUS, nf.TIMES} <= supply.writer.tokens:  # then a linear model may not be writable
         gaps = np.abs((terms.columns - rows.target) * rows.weights).sum(axis=1)
         yield hole.fill(terms.formula(int(np.argmin(gaps))))

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from bpnumba.budget import WORK_PER_SECOND
 from bpnumba.guided_regression import normal_form as nf
 from bpnumba.guided_regression import work
-from bpnumba.guided_regression.exponents import refit_exponents
 from bpnumba.guided_regression.normal_form import Formula
 from bpnumba.guided_regression.planting import (
     every_shape,
@@ -41,6 +40,8 @@ OPENINGS = ("*", "* % square", "+ - * %", "+ - * % sin cos log exp sqrt square")
 NOISY_OPENINGS = ("* square", "* % square")
 FEW_VARIABLES = 2  # up to so many, the search opens with waves and every shape
 EPOCH = 500_000_000  # work between two restarts
+# Where there may be no law to start afresh for, an epoch is at least this share of the work so far.
+ROUGH_EPOCH = 1 / 3
 LONGEST_EPOCH = 0.7  # of the budget
 # Sizes in nodes. In each epoch, the limit on inexact formulas rises from the first to the most.
 OPENING_SIZE = 30
@@ -80,7 +81,6 @@ MOVES = {
     "relations": Move(relate, True, Shares(0.2, 0.01, 0.02)),
     "greedy models": Move(partial(remodel, exact=False), True, Shares(0.10, 0.18, 0.29)),
     "round products": Move(refactor, True, Shares(0.08, 0.07, 0.18)),
-    "exponents": Move(refit_exponents, True, Shares(0.015, 0.02, 0.03)),
     "superpositions": Move(superpose, True, Shares(0.05, 0.04, 0.07)),
     "terms": Move(plant_terms, False, Shares(0.10, 0.41, 0.18)),
     "shapes": Move(plant_shapes, False, Shares(0.04, 0.15, 0.10)),
@@ -121,9 +121,8 @@ class Schedule:
         population.max_inexact_size = OPENING_SIZE
         for names in OPENINGS:
             yield self._opening(names, exact=True)
-        for name in ("round products", "exponents"):
-            if not population.leader.exact:
-                yield from self._pursuit(name, population.constant, population.leader)
+        if not population.leader.exact:
+            yield from self._pursuit("round products", population.constant, population.leader)
         if len(self.supply.varying) <= FEW_VARIABLES and not population.leader.exact:
             yield from self._curves()
         while True:
@@ -157,6 +156,8 @@ class Schedule:
                 yield self._opening(names, exact=False)
         begin = budget.work
         length = min(EPOCH, WORK_PER_SECOND * budget.seconds * LONGEST_EPOCH)
+        if self._gain(population.leader) < ROUGH:
+            length = max(length, ROUGH_EPOCH * begin)
         while (start := budget.work) < begin + length:
             self._deepen((start - begin) / length)
             name = max(self.owed, key=self.owed.__getitem__)
