@@ -17,6 +17,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -132,7 +133,9 @@ class _Part(registry.CPUDispatcher):
     """A function as kernels call it: ours, a user's, or Numba's version of one such as `max`."""
 
     def __init__(self, function: Any, **options: Any) -> None:
-        super().__init__(function, {}, options | {"nopython": True}, _PartCompiler)
+        typed = options.pop("locals", {})  # these two are for `numba.jit`, and not for the compiler
+        options.pop("cache", None)
+        super().__init__(function, typed, options | {"nopython": True}, _PartCompiler)
 
     def compile(self, arguments: Any) -> Any:
         if arguments not in self.overloads:
@@ -266,16 +269,19 @@ class _Linker(_FunctionCompiler):
         if whole := self._stored(name):
             return whole
         cache.announce()
+        self.part.targetctx.refresh()
         with _in_parts():
             self._compile_part(arguments)
             with cache.turn(name):  # this work cannot be shared, and twice is no sooner
                 return self._stored(name) or self._linked(self.part.overloads[arguments], name)
 
     def _stored(self, name: str) -> Any:
-        context = self.part.targetctx
-        context.refresh()
         if not (stored := cache.load(name)):
             return None
+        # Machine code needs only these symbols. A `refresh` would add a third to a short command.
+        context = self.part.targetctx
+        rtsys.initialize(context)
+        import_module("numba.cpython.hashing")
         fields, constants = pickle.loads(stored)
         whole = compiler.CompileResult._rebuild(context, *fields)
         # If the part is known here, Numba reuses its environment, which lacks the wrapper's dtypes.

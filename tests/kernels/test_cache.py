@@ -75,6 +75,12 @@ def test_a_cached_kernel_returns_arrays_after_serving_as_a_callee(launch, tmp_pa
     assert said(launch("len(ones(outer(3.0)))")) == ["3", "0"]
 
 
+def test_cached_code_finds_numbas_runtime(launch, tmp_path):
+    body = "int(hash(str(x)) != 0) + int(np.linalg.norm(np.ones(4)) + np.random.random())"
+    (tmp_path / "toy" / "caller.py").write_text(ALLOCATING.replace("len(ones(int(x)))", body))
+    assert [said(launch()), said(launch())] == [["3", "0"], ["3", "1"]]
+
+
 def test_a_file_cut_short_is_compiled_again(launch, tmp_path):
     said(launch())
     for path in (tmp_path / "cache" / "bpnumba").iterdir():
