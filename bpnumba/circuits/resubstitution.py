@@ -29,8 +29,8 @@ MAX_GROWTH = 200  # gates
 AND_CHANCE = 0.6  # of a list's first turn
 SWITCH_CHANCE = 0.4  # of the other kind after a step
 END_CHANCE = 0.85  # that an empty list looks for an ending though it has room for a step
-PARTNER_CHANCE = 0.2  # that a step has a new gate as its literal
-XOR_CHANCE = 0.08  # of a step by XOR with a partner, where there is room
+PARTNER_CHANCE = 0.12  # that a step has a new gate as its literal
+XOR_CHANCE = 0.15  # of a step by XOR with a partner, where there is room
 FAR_CHANCE = 0.35  # that a partner is any divisor
 NEAR = 4  # gates: the other partners lie at most this far below
 

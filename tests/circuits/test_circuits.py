@@ -105,6 +105,23 @@ def test_a_search_takes_up_a_smaller_circuit_from_another_worker(write):
     assert told.best.size <= found.size < alone.best.size
 
 
+def test_the_last_cooling_goes_over_to_a_smaller_circuit_from_another_worker(write, monkeypatch):
+    problem = circuits.circuit_problem(write(WIDE))
+    found = finish(problem, GuidedSettings(effort=0.3), 0).best
+    starts = []
+
+    def watched(graph, *rows):
+        starts.append(graph)
+        return new_annealer(graph, *rows)
+
+    monkeypatch.setattr(search, "new_annealer", watched)
+    budget = Budget(effort=0.02)
+    for _ in search.search(problem, GuidedSettings(), budget, 1):
+        if budget.used > 0.9:
+            budget.inbox.append(found)
+    assert starts[-1] is found.program.untidy
+
+
 @given(SEEDS, st.floats(0, 4))
 def test_annealing_keeps_a_circuit_right_and_counts_its_readers(seed, heat):
     random = np.random.default_rng(seed)
