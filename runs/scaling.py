@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits
 from sklearn.metrics import accuracy_score, r2_score
@@ -131,8 +130,8 @@ def compared(subjects, trials, first_seed, at_once):
 
 
 def summary(values):
-    spread = values.sem()
-    return f"{values.mean():.4g}" + (f" ± {spread:.2g}" if np.nan_to_num(spread) else "")
+    spread = f" ± {values.sem():.2g}" if values.nunique() > 1 else ""
+    return f"{values.mean():.4g}{spread}"
 
 
 def main():
