@@ -19,7 +19,7 @@ log = logging.getLogger("bpnumba")
 FOLDER = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path()) / "bpnumba"
 OWN_FILES = "*-" + "[0-9a-f]" * 64
 KEPT_SECONDS = 30 * 24 * 3600  # since a file was last used
-PATIENCE = 20  # seconds for another process to end its turn; it may have been suspended
+PATIENCE = 60  # seconds for another process to end its turn; it may have been suspended
 GLANCE = 0.01  # seconds between looks at it
 
 
