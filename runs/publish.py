@@ -25,8 +25,10 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
 
 def _processor() -> str:
     cpuinfo = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    return model[1] if model else platform.processor()
+    about = cpuinfo.read_text() if cpuinfo.exists() else ""
+    model = re.search(r"model name\s*: (.*)", about)
+    vectors = " (AVX-512)" if "avx512" in about else " (AVX2)" if "avx2" in about else ""
+    return (model[1] if model else platform.processor()) + vectors
 
 
 def publish(name: str, title: str, *sections: str, arguments: Sequence[str] = sys.argv[1:]) -> None:

@@ -1,6 +1,6 @@
-"""The paper's whole experiment: `python -m runs.replication [FOLDER]`. A second call resumes."""
+"""The paper's whole experiment: `python -m runs.replication`."""
 
-import sys
+import tempfile
 from pathlib import Path
 from statistics import fmean
 
@@ -30,11 +30,12 @@ def cpu_hours(cells: list[Cell]) -> list[object]:
 
 
 def main() -> None:
-    """Run the grid, or what the folder lacks of it, and publish it with its report."""
-    folder = Path(sys.argv[1]) if sys.argv[1:] else HERE.parent / "results" / "replication"
-    command("paper", "paper", RUNS, "--seed", SEED, "--out", folder)
-    command("report", folder, "--out", HERE / "replication")
-    cells = summarise(store.load(folder).values())
+    """Run the grid, and publish it with its report."""
+    command("Cmp6,Nguy6", "BPGP4A", 1)  # compiles
+    with tempfile.TemporaryDirectory() as folder:
+        seconds = command("paper", "paper", RUNS, "--seed", SEED, "--out", folder).seconds
+        seconds += command("report", folder, "--out", HERE / "replication").seconds
+        cells = summarise(store.load(Path(folder)).values())
     rows = [
         *(
             success(cells, config, domain)
@@ -42,13 +43,13 @@ def main() -> None:
             for config in PAPER
         ),
         cpu_hours(cells),
+        ["minutes for all runs and the report, on two cores", seconds / 60, ""],
     ]
     publish(
         "replication",
         "The 2014 experiment",
         f"{RUNS * len(cells):,} runs with the default settings, on seeds from {SEED:,}. "
-        "The [full report](replication/report.md) has every table, test and plot. "
-        "Times are CPU time, and other work shared the machine.",
+        "The [full report](replication/report.md) has every table, test and plot.",
         table(["measure", "here", "the paper"], rows),
         arguments=[],
     )
