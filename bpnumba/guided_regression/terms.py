@@ -122,7 +122,7 @@ class Supply:
 
     def pick[Option](self, options: Sequence[Option]) -> Option:
         """One of some `options`."""
-        return options[self.rng.integers(len(options))]
+        return options[int(self.rng.integers(len(options)))]
 
     def log_uniform(self, bounds: tuple[float, float], size: Any = None) -> Any:
         """A number between two `bounds`, with a uniform logarithm; or an array of this `size`."""
