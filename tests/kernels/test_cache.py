@@ -139,13 +139,14 @@ def test_a_turn_excludes_others_until_it_ends_or_their_patience_does(tmp_path, m
 def test_a_second_core_works_only_while_its_offer_stands(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "FOLDER", tmp_path)
     monkeypatch.setattr(second_core, "_has_spare_core", lambda: True)
+    others = set(multiprocessing.active_children())  # such as joblib's, from earlier tests
     near, far = multiprocessing.Pipe()
     with second_core.offered(lambda: (far.send(os.getpid()), far.recv())):
         second_core.engage()
         second_core.engage()
-        (copy,) = multiprocessing.active_children()
+        (copy,) = set(multiprocessing.active_children()) - others
         assert near.recv() == copy.pid
-    assert not multiprocessing.active_children()
+    assert set(multiprocessing.active_children()) <= others
 
 
 def test_a_person_is_told_of_compilation_the_first_time_only(launch):
