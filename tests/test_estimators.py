@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sympy
+from joblib.externals.loky import get_reusable_executor
 from sample_models import formula
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -159,6 +160,7 @@ def test_the_seed_alone_decides_the_model(kind, y):
 def test_jobs_inside_the_workers_of_joblib():
     estimator = BPRegressor(n_jobs=2, **QUICK)
     scores = cross_val_score(estimator, X, 2 * X[:, 0], cv=2, n_jobs=2, error_score="raise")
+    get_reusable_executor(reuse=True).shutdown()  # other tests check that no process is left
     assert scores == pytest.approx([1, 1])
 
 
